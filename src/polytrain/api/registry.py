@@ -1,0 +1,108 @@
+"""Every model, trainer, searcher and objective that has a name."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from polytrain import models, objectives, search
+from polytrain.core.errors import InputError, unknown
+from polytrain.core.protocols import Offer, Searcher, Trainer
+from polytrain.trainers import LevenbergMarquardt, Search, Then, first_order
+from polytrain.trainers.then import stages
+
+Factory = Callable[..., Any]
+
+
+def pso_bp(population: int = 64, learning_rate: float = 0.003, share: float = 0.2) -> Then:
+    """A swarm finds a starting point, and Adam refines it."""
+    return Then(Search(search.PSO(population)), first_order.adam(learning_rate), share)
+
+
+_REGISTRY: dict[str, dict[str, Factory]] = {
+    "model": {"mlp": models.MLP},
+    "trainer": {
+        "adam": first_order.adam,
+        "gd": first_order.gd,
+        "sgd": first_order.sgd,
+        "momentum": first_order.momentum,
+        "adagrad": first_order.adagrad,
+        "rmsprop": first_order.rmsprop,
+        "lm": LevenbergMarquardt,
+        "pso-bp": pso_bp,
+    },
+    "searcher": {"es": search.ES, "pso": search.PSO, "ga": search.GA, "de": search.DE},
+    "objective": {
+        "cross_entropy": objectives.CrossEntropy,
+        "mse": objectives.SquaredError,
+        "mae": objectives.AbsoluteError,
+        "accuracy": objectives.ErrorRate,
+        "f1": objectives.F1Shortfall,
+    },
+}
+
+
+def register(kind: str, name: str, factory: Factory) -> None:
+    """Give a name to a "model", "trainer", "searcher" or "objective" of your own.
+
+    `factory` takes the settings as keywords. A model's is called as
+    `factory(in_size, out_size, key=key, **settings)`. A searcher is a trainer too.
+    """
+    if name == "auto" or name in _entries("trainer" if kind == "searcher" else kind):
+        raise InputError(f"The name {name!r} is taken. Give your {kind} another.")
+    _REGISTRY[kind][name] = factory
+
+
+def names(kind: str) -> list[str]:
+    """The names of a kind: "model", "trainer", "searcher" or "objective"."""
+    return list(_entries(kind))
+
+
+def factory_of(kind: str, name: str) -> Factory:
+    entries = _entries(kind)
+    if not isinstance(name, str) or name not in entries:
+        raise unknown(kind, name, entries)
+    return entries[name]
+
+
+def settings_of(kind: str, name: str) -> dict[str, Any]:
+    """The settings that a name takes, with their defaults."""
+    parameters = inspect.signature(factory_of(kind, name)).parameters.values()
+    return {p.name: p.default for p in parameters if p.default is not p.empty}
+
+
+def make(kind: str, name: str, *args: Any, **settings: Any) -> Any:
+    """Build what a name stands for."""
+    factory = factory_of(kind, name)
+    parameters = inspect.signature(factory).parameters
+    open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    for setting in settings:
+        if setting not in parameters and not open_ended:
+            raise unknown(f"{name} setting", setting, settings_of(kind, name))
+    return factory(*args, **settings)
+
+
+def as_trainer(trainer: Any, **settings: Any) -> Trainer | Then:
+    """A trainer from a name, a searcher or a trainer."""
+    if not isinstance(trainer, Trainer | Then | Searcher):
+        trainer = make("trainer", trainer, **settings)
+    elif settings:
+        raise InputError(
+            f"Settings ({', '.join(settings)}) apply to a trainer given by name. Pass them to "
+            f"{type(trainer).__name__} itself."
+        )
+    return Search(trainer) if isinstance(trainer, Searcher) else trainer
+
+
+def needs_of(trainer: Trainer | Then) -> frozenset[Offer]:
+    return frozenset().union(*(stage.needs for stage, _ in stages(trainer)))
+
+
+def trainers_for(offers: frozenset[Offer]) -> list[str]:
+    """The trainers that can serve an objective with these offers, the default first."""
+    return [name for name in names("trainer") if needs_of(as_trainer(name)) <= offers]
+
+
+def _entries(kind: str) -> dict[str, Factory]:
+    if kind not in _REGISTRY:
+        raise unknown("kind", kind, _REGISTRY)
+    return _REGISTRY[kind] | _REGISTRY["searcher"] if kind == "trainer" else _REGISTRY[kind]

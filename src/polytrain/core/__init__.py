@@ -1,0 +1,1 @@
+"""Protocols, errors and the helpers that every other layer shares."""

@@ -1,0 +1,56 @@
+"""Where arrays live: one device, or several that share out a population."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+from jax import Array
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from polytrain.core.compiled import map_arrays
+
+AXIS = "members"
+_WORTH_SPLITTING = 1 << 15  # numbers; below this, repeating the work is cheaper than talking
+
+
+class Devices(eqx.Module):
+    """The first `count` local devices."""
+
+    count: int = eqx.field(static=True, default=1)
+
+    @property
+    def mesh(self) -> Mesh:
+        return Mesh(np.array(jax.local_devices()[: self.count]), (AXIS,))
+
+    def put(self, tree: Any) -> Any:
+        """Give every device the arrays of `tree`."""
+        arrays, rest = eqx.partition(tree, eqx.is_array)
+        target = jax.local_devices()[0] if self.count == 1 else self._sharding()
+        return eqx.combine(jax.device_put(arrays, target), rest)
+
+    def whole(self, tree: Any) -> Any:
+        """Inside a program: every device holds these arrays in full."""
+        return self._constrain(tree, lambda x: self._sharding())
+
+    def by_rows(self, tree: Any) -> Any:
+        """Inside a program: each device holds its own rows of the large matrices."""
+
+        def choose(x: Array) -> NamedSharding:
+            split = x.ndim == 2 and x.size >= _WORTH_SPLITTING and len(x) % self.count == 0
+            return self._sharding(AXIS) if split else self._sharding()
+
+        return self._constrain(tree, choose)
+
+    def _sharding(self, *axes: str) -> NamedSharding:
+        return NamedSharding(self.mesh, PartitionSpec(*axes))
+
+    def _constrain(self, tree: Any, choose: Any) -> Any:
+        if self.count == 1:
+            return tree
+        return map_arrays(lambda x: jax.lax.with_sharding_constraint(x, choose(x)), tree)
+
+
+def cache_floats() -> int:
+    """How many numbers a block of work should touch: a core's cache, or enough to fill a GPU."""
+    return 1 << 17 if jax.default_backend() == "cpu" else 1 << 27

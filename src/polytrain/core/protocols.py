@@ -1,0 +1,220 @@
+"""The contracts between the parts. A model is any Equinox module, and needs no class here.
+
+Everything but the methods marked "on the host" is a pure function of arrays and runs compiled.
+"""
+
+import abc
+import dataclasses
+import enum
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array
+
+from polytrain.core.batch import Batch
+from polytrain.core.devices import Devices
+
+GRADIENT_PRICE = 3
+"""A loss with its gradient, in forward passes."""
+JACOBIAN_ROW_PRICE = 2
+"""One backward pass, which gives one row of a Jacobian, in forward passes."""
+
+
+class Offer(enum.Enum):
+    """What an objective can give beyond its value."""
+
+    GRADIENT = "a gradient"
+    RESIDUALS = "residuals"
+    PER_EXAMPLE = "a value per example"
+
+
+class Tick(NamedTuple):
+    """Where a run stands. All of it follows from the seed and the step, so resuming is exact."""
+
+    key: Array
+    progress: Array  # the share of the budget that is spent, from 0 up to 1
+
+
+class Objective(eqx.Module):
+    """Scores a candidate on a batch. Lower is better."""
+
+    @property
+    def offers(self) -> frozenset[Offer]:
+        return frozenset()
+
+    @abc.abstractmethod
+    def __call__(self, candidate: Any, batch: Batch, key: Array) -> Array:
+        """The score, with dropout off and statistics fixed."""
+
+    def on(self, like: Any, batch: Batch, key: Array) -> Callable[[Any], Array]:
+        """The score as a function of candidates such as `like`. Work they share is done here."""
+        return lambda candidate: self(candidate, batch, key)
+
+    def footprint(self, candidate: Any, batch: Batch) -> int:
+        """About how many numbers scoring one candidate holds at once."""
+        return batch.rows
+
+    def training(self, candidate: Any, batch: Batch, key: Array) -> tuple[Array, Any]:
+        """With `GRADIENT`: the loss to descend, and the candidate with its statistics updated."""
+        return self(candidate, batch, key), candidate
+
+    def linearise(self, candidate: Any, batch: Batch) -> tuple[Array, Array]:
+        """With `RESIDUALS`: `(J, r)` such that the gradient is Jᵀr and the Hessian is about JᵀJ."""
+        raise NotImplementedError
+
+    def residuals_per_row(self, candidate: Any, batch: Batch) -> int:
+        """With `RESIDUALS`: how many rows of J one example gives."""
+        raise NotImplementedError
+
+
+class Space(eqx.Module):
+    """The candidates that a searcher may try, each written as a vector of genes."""
+
+    @property
+    @abc.abstractmethod
+    def size(self) -> int:
+        """Genes per candidate."""
+
+    @abc.abstractmethod
+    def sample(self, key: Array, count: int) -> Array:
+        """`count` rows of genes."""
+
+    @property
+    def scale(self) -> Array:
+        """The typical spread of each gene: the unit of step sizes."""
+        return jnp.ones(self.size)
+
+    def encode(self, candidate: Any) -> Array:
+        return jnp.asarray(candidate)
+
+    def decode(self, genes: Array) -> Any:
+        return genes
+
+    def repair(self, genes: Array) -> Array:
+        """The nearest valid genes, for one row or many."""
+        return genes
+
+
+class Scored(NamedTuple):
+    """Rows of genes and their scores. A score that is unknown or invalid is +inf, never NaN."""
+
+    genes: Array
+    scores: Array
+
+
+class SearchState(NamedTuple):
+    """A searcher's memory."""
+
+    survivors: Scored  # what it breeds from: parents, personal bests or a centre
+    own: Any = None
+
+
+class Searcher(eqx.Module):
+    """Proposes candidates and learns from their scores alone."""
+
+    population: eqx.AbstractVar[int]
+
+    @abc.abstractmethod
+    def init(self, genes: Array, space: Space) -> SearchState:
+        """Start from `population` rows of genes, of which the first is the preferred start."""
+
+    @abc.abstractmethod
+    def ask(self, state: SearchState, space: Space, tick: Tick) -> tuple[Array, SearchState]:
+        """`population` rows of valid genes. The first call's include the preferred start."""
+
+    @abc.abstractmethod
+    def tell(self, state: SearchState, asked: Scored, space: Space, tick: Tick) -> SearchState:
+        """Learn the scores of the genes that `ask` gave."""
+
+    def inject(self, state: SearchState, newcomers: Scored) -> SearchState:
+        """Replace the worst survivors with the best of `newcomers`."""
+        genes, scores = state.survivors
+        count = min(len(scores), len(newcomers.scores))
+        best, worst = jnp.argsort(newcomers.scores)[:count], jnp.argsort(-scores)[:count]
+        genes = genes.at[worst].set(newcomers.genes[best])
+        scores = scores.at[worst].set(newcomers.scores[best])
+        return state._replace(survivors=Scored(genes, scores))
+
+
+class Problem(eqx.Module):
+    """What a trainer works on."""
+
+    objective: Objective
+    start: Any  # the candidate to start from; None draws one from `space`
+    space: Space | None = None  # None: the weights of `start`
+    noisy: bool = eqx.field(static=True, default=False)  # each step sees different rows
+    devices: Devices = eqx.field(default_factory=Devices)
+
+
+class Report(NamedTuple):
+    """What one step did."""
+
+    loss: Any
+    evaluations: Any  # candidates scored
+    passes: Any  # forward passes over the batch, or their equivalent
+    own: tuple[Any, ...] = ()  # one value for each of `Trainer.columns`
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """A trainer's defaults for a problem."""
+
+    batch_size: int | None  # None: all rows
+    steps: int
+    check_every: int  # steps between looks at the validation rows
+    patience: int  # looks without improvement before stopping
+    devices: int = 1
+
+
+class Trainer(eqx.Module):
+    """Improves a candidate one step at a time. Its state is a tree of arrays."""
+
+    @property
+    def needs(self) -> frozenset[Offer]:
+        return frozenset()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of `Report.own` in the history."""
+        return ()
+
+    @property
+    def reports_solution(self) -> bool:
+        """Whether `Report.loss` is the score of `solution` after the step."""
+        return False
+
+    @property
+    def remedy(self) -> str:
+        """What to try when a run diverges."""
+        return "Check that the objective is finite for these data."
+
+    def weight_budget(self, rows: int, outputs: int) -> int | None:
+        """On the host: the size of network that suits this trainer, if size matters to it."""
+        return None
+
+    @abc.abstractmethod
+    def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
+        """On the host: choose defaults, or refuse a problem that is too large.
+
+        `batch_size` is the user's: a number of rows, None for all of them, or "auto".
+        """
+
+    @abc.abstractmethod
+    def init(self, problem: Problem, key: Array) -> Any:
+        """The state before the first step."""
+
+    @abc.abstractmethod
+    def step(self, state: Any, problem: Problem, batch: Batch, tick: Tick) -> tuple[Any, Report]:
+        """One update, or one generation."""
+
+    @abc.abstractmethod
+    def solution(self, state: Any, problem: Problem) -> Any:
+        """The candidate to use if the run ended now."""
+
+
+def rows_per_step(batch_size: int | str | None, rows: int, auto: int | None) -> int | None:
+    """Resolve the user's `batch_size`: None stands for all rows."""
+    size = auto if isinstance(batch_size, str) else batch_size
+    return None if size is None or size >= rows else size

@@ -1,0 +1,81 @@
+"""Which arrays of a model are weights, and how they map to one flat vector."""
+
+import itertools
+import math
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+class Frozen(eqx.Module):
+    """Keeps a layer, or any tree of arrays, out of training under every trainer.
+
+    >>> model = eqx.tree_at(lambda m: m.layers[0], model, replace_fn=Frozen)  # doctest: +SKIP
+    """
+
+    value: Any
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.value(*args, **kwargs)
+
+
+def _is_frozen(node: Any) -> bool:
+    return isinstance(node, Frozen)
+
+
+def split_weights(model: Any) -> tuple[Any, Any]:
+    """The floating-point arrays that are not `Frozen`, and the rest. `join` is the inverse."""
+    return eqx.partition(model, eqx.is_inexact_array, is_leaf=_is_frozen)
+
+
+def join(weights: Any, rest: Any) -> Any:
+    """The model made of `weights` and `rest`."""
+    return eqx.combine(weights, rest, is_leaf=_is_frozen)
+
+
+def weight_leaves(model: Any) -> list[Array]:
+    """The trainable arrays, in a fixed order."""
+    return [x for x in jax.tree.leaves(model, _is_frozen) if eqx.is_inexact_array(x)]
+
+
+def count_weights(model: Any) -> int:
+    """How many trainable numbers a model has."""
+    return sum(x.size for x in weight_leaves(model))
+
+
+def flatten(model: Any) -> Array:
+    """The trainable numbers as one vector."""
+    return jnp.concatenate([jnp.ravel(x) for x in weight_leaves(model)])
+
+
+def unflatten(vector: Array, like: Any) -> Any:
+    """The model `like`, with its trainable numbers taken from `vector`."""
+    leaves, structure = jax.tree.flatten(like, _is_frozen)
+    sizes = [math.prod(x.shape) if eqx.is_inexact_array(x) else 0 for x in leaves]
+    return structure.unflatten(
+        vector[end - size : end].reshape(x.shape).astype(x.dtype) if size else x
+        for x, size, end in zip(leaves, sizes, itertools.accumulate(sizes), strict=True)
+    )
+
+
+def set_inference(model: Any, on: bool) -> Any:
+    """Switch dropout and Equinox's batch norm. Frozen layers always stay in inference mode."""
+
+    def switch(path: Any, leaf: Any) -> Any:
+        if _is_frozen(leaf):
+            return Frozen(set_inference(leaf.value, True))
+        return on if path and getattr(path[-1], "name", None) == "inference" else leaf
+
+    return jax.tree.map_with_path(switch, model, is_leaf=_is_frozen)
+
+
+def select(condition: Array, if_true: Any, if_false: Any) -> Any:
+    """`jnp.where` over two trees of arrays. A vector `condition` chooses row by row."""
+
+    def choose(a: Array, b: Array) -> Array:
+        return jnp.where(jnp.expand_dims(condition, range(condition.ndim, a.ndim)), a, b)
+
+    return jax.tree.map(choose, if_true, if_false)

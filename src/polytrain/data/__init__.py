@@ -1,0 +1,1 @@
+"""Tables: reading them, splitting their rows, and turning their columns into numbers."""

@@ -1,0 +1,112 @@
+"""One trainer's part of a run: its budget, and its chunks of compiled steps."""
+
+import dataclasses
+import math
+from typing import Any
+
+import jax
+import numpy as np
+
+from polytrain.core.batch import Batch
+from polytrain.core.compiled import floats_as_arrays
+from polytrain.core.devices import Devices
+from polytrain.core.errors import InputError
+from polytrain.core.protocols import Offer, Problem, Trainer
+from polytrain.core.random import key_words
+from polytrain.loop import programs
+from polytrain.loop.ledger import Counts
+from polytrain.loop.order import Order
+from polytrain.loop.settings import Settings
+
+_CHUNK_SECONDS = 0.5
+_CHUNK_STEPS = 1024
+_CHUNK_ROW_NUMBERS = 1 << 16
+
+
+class Stage:
+    """Made before anything is compiled, so that an impossible run fails at once."""
+
+    def __init__(
+        self,
+        trainer: Trainer,
+        shares: tuple[float, float],
+        problem: Problem,
+        data: Batch,
+        settings: Settings,
+    ) -> None:
+        if lacking := trainer.needs - problem.objective.offers:
+            needs = " and ".join(sorted(offer.value for offer in lacking))
+            raise InputError(f"{type(trainer).__name__} needs {needs} from the objective.")
+        plan = trainer.plan(problem, data, settings.batch_size)
+        self.trainer, self.shares, self.settings = trainer, shares, settings
+        self.batch_rows = plan.batch_size or data.rows
+        self.check_every = settings.check_every or plan.check_every
+        self.patience = plan.patience if isinstance(settings.patience, str) else settings.patience
+        self.noisy, self.devices = plan.batch_size is not None, Devices(plan.devices)
+        self._problem, self._data, self._default_steps = problem, data, plan.steps
+        self._capacity = _CHUNK_STEPS
+        if self.noisy:
+            self._capacity = min(max(_CHUNK_ROW_NUMBERS // self.batch_rows, 16), _CHUNK_STEPS)
+        self.seconds_per_step = math.inf
+
+    def open(self, start: Any, counts: Counts) -> tuple[Any, Any]:
+        """Put the data on the devices, and return the trainer's first state and solution."""
+        self._first, self._began = counts.stage_step, counts.stage_seconds
+        self.last_step, self.deadline = self._ends()
+        self._order = Order(self._data.rows, self.batch_rows, (self.settings.seed, counts.stage))
+        self._key = key_words(self.settings.seed, counts.stage, 1)
+        problem = dataclasses.replace(
+            self._problem, start=start, noisy=self.noisy, devices=self.devices
+        )
+        # A gradient step on all rows may take batch statistics, which padding would skew.
+        unseen = self.noisy or Offer.GRADIENT not in self.trainer.needs
+        data = self._data.padded() if self.noisy or (unseen and can_pad(problem)) else self._data
+        self._placed = self.devices.put((floats_as_arrays(self.trainer), problem, data))
+        return programs.begin(*self._placed[:2], key_words(self.settings.seed, counts.stage, 0))
+
+    def _ends(self) -> tuple[float, float]:
+        steps, limit, (low, high) = self.settings.steps, self.settings.time_limit, self.shares
+        deadline = math.inf if limit is None else limit * high
+        if steps is not None:
+            return max(round(steps * high), 1), deadline
+        if limit is not None:
+            return math.inf, deadline
+        share = 1 if high == 1 else high - low
+        return self._first + max(round(self._default_steps * share), 1), deadline
+
+    def progress(self, counts: Counts, ahead: Any = 0) -> Any:
+        """The share of this stage's budget that is spent, `ahead` steps from now."""
+        if self.last_step < math.inf:
+            return (counts.step + ahead - self._first) / (self.last_step - self._first)
+        pace = self.seconds_per_step if self.seconds_per_step < math.inf else 0
+        spent = counts.seconds + ahead * pace - self._began
+        return np.minimum(spent / max(self.deadline - self._began, 1e-9), 1)
+
+    def look_is_due(self, counts: Counts) -> bool:
+        return (counts.step - self._first) % self.check_every == 0
+
+    def chunk_size(self, counts: Counts, stop_at_looks: bool) -> int:
+        """As many steps as fit in half a second, the budget and the wait for the next look."""
+        seconds = min(_CHUNK_SECONDS, self.deadline - counts.seconds)
+        most = min(self._capacity, self.last_step - counts.step, seconds / self.seconds_per_step)
+        if stop_at_looks:
+            most = min(most, self.check_every - (counts.step - self._first) % self.check_every)
+        return max(int(most), 1)
+
+    def advance(self, state: Any, counts: Counts, count: int) -> tuple[Any, Any, np.ndarray]:
+        """Take `count` steps. Returns the state, the solution and a row of figures per step."""
+        first, rows = counts.step - self._first, None
+        real = jax.dtypes.canonicalize_dtype(float)
+        if self.noisy:
+            rows = np.zeros((self._capacity, self.batch_rows), np.int32)
+            rows[:count] = self._order.batches(first, count)
+        progress = self.progress(counts, np.arange(self._capacity)).astype(real)
+        scale = real.type(self._data.rows / self.batch_rows)
+        chunk = programs.Chunk(self._key, np.uint32(first), np.int32(count), progress, rows, scale)
+        state, solution, log = programs.advance(state, *self._placed, chunk)
+        return state, solution, np.asarray(log)[:count].astype(float)
+
+
+def can_pad(problem: Problem) -> bool:
+    """Whether rows of weight 0 leave the objective's score as it is."""
+    return Offer.PER_EXAMPLE in problem.objective.offers

@@ -1,0 +1,93 @@
+"""The multilayer perceptron."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+from jax import Array
+
+from polytrain.core.compiled import compiled
+from polytrain.core.errors import InputError, check_count, check_number, unknown
+from polytrain.core.random import as_key
+from polytrain.layers import ACTIVATIONS, BatchNorm, dense
+
+MAX_WEIGHTS = 500_000_000
+
+
+class MLP(eqx.Module):
+    """Affine layers with a nonlinearity between them. The outputs are raw: logits, or values.
+
+    Each hidden layer is affine, then batch norm, then the activation, then dropout.
+    `hidden=()` gives a linear model.
+    """
+
+    layers: tuple[Any, ...]
+    norms: tuple[Any, ...]
+    activation: Callable[[Array], Array]
+    dropout: eqx.nn.Dropout
+
+    def __init__(
+        self,
+        in_size: int,
+        out_size: int,
+        hidden: Sequence[int] | int = (64, 64),
+        activation: str | Callable[[Array], Array] = "relu",
+        dropout: float = 0.0,
+        batch_norm: bool = False,
+        *,
+        key: Array | np.ndarray,
+    ) -> None:
+        check_number("dropout", dropout, 0, 1, "[)")
+        if not callable(activation) and activation not in ACTIVATIONS:
+            raise unknown("activation", activation, ACTIVATIONS)
+        sizes = _sizes(in_size, hidden, out_size)
+        self.layers, self.norms = _layers(key, sizes, bool(batch_norm))
+        self.activation = activation if callable(activation) else ACTIVATIONS[activation]
+        self.dropout = eqx.nn.Dropout(dropout, inference=True)
+
+    def __call__(self, x: Array, *, key: Array | None = None) -> Array:
+        return self._run(x, key, learn=False)[0]
+
+    def observe(self, x: Array, *, key: Array) -> tuple[Array, "MLP"]:
+        """The output under the batch's statistics, and the network that has seen them."""
+        output, norms = self._run(x, key, learn=True)
+        return output, eqx.tree_at(lambda m: m.norms, self, norms) if norms else self
+
+    def _run(self, x: Array, key: Array | None, learn: bool) -> tuple[Array, tuple[Any, ...]]:
+        norms = list(self.norms)
+        for depth, layer in enumerate(self.layers[:-1]):
+            x = layer(x)
+            if norms and learn and isinstance(norms[depth], BatchNorm):
+                x, norms[depth] = norms[depth].observe(x)
+            elif norms:
+                x = norms[depth](x)
+            x = self.activation(x)
+            if key is not None and self.dropout.p and not self.dropout.inference:
+                x = self.dropout(x, key=jax.random.fold_in(key, depth))
+        return self.layers[-1](x), tuple(norms)
+
+
+def _sizes(in_size: int, hidden: Any, out_size: int) -> tuple[int, ...]:
+    sizes = (in_size, *(hidden if np.ndim(hidden) else [hidden]), out_size)
+    for size in sizes:
+        check_count("Each layer's size (in_size, hidden, out_size)", size)
+    sizes = tuple(map(int, sizes))
+    weights = sum(a * b for a, b in itertools.pairwise(sizes))
+    if weights > MAX_WEIGHTS:
+        raise InputError(
+            f"Layers of {sizes} need {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. "
+            "Use smaller hidden layers."
+        )
+    return sizes
+
+
+@compiled
+def _layers(key: Any, sizes: tuple[int, ...], batch_norm: bool) -> tuple[Any, Any]:
+    """One program makes every array. Made one by one, each would be compiled on its own."""
+    keys = jax.random.split(as_key(key), len(sizes) - 1)
+    shapes = enumerate(itertools.pairwise(sizes))
+    layers = tuple(dense(inputs, outputs, key=keys[i]) for i, (inputs, outputs) in shapes)
+    return layers, tuple(BatchNorm(size) for size in sizes[1:-1] if batch_norm)

@@ -1,0 +1,63 @@
+"""The mirrored evolution strategy."""
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from polytrain.core.errors import InputError, check_count, check_number
+from polytrain.core.population import unscored
+from polytrain.core.protocols import Scored, Searcher, SearchState, Space, Tick
+from polytrain.core.schedules import cosine
+
+_NARROWEST = 0.05  # of `sigma`, at the end of the budget
+
+
+class ES(Searcher):
+    """The evolution strategy of Salimans et al. (2017).
+
+    It scores pairs `centre ± σ·ε`, estimates the gradient from their centred ranks, and gives
+    that to Adam. The first pair has ε = 0, so the centre itself is always scored. `sigma` and
+    `learning_rate` are in units of the space's scale, and shrink along a cosine.
+    """
+
+    population: int = 64
+    sigma: float = 0.1
+    learning_rate: float = 0.05
+
+    def __check_init__(self) -> None:
+        check_count("population", self.population, 4)
+        if self.population % 2:
+            raise InputError(f"ES needs an even population for its pairs, not {self.population}.")
+        check_number("sigma", self.sigma, ends="(]")
+        check_number("learning_rate", self.learning_rate, ends="(]")
+
+    def init(self, genes: Array, space: Space) -> SearchState:
+        return SearchState(unscored(genes[:1]), optax.scale_by_adam().init(genes[0]))
+
+    def ask(self, state: SearchState, space: Space, tick: Tick) -> tuple[Array, SearchState]:
+        centre, pairs = state.survivors.genes, self.population // 2
+        noise = jax.random.normal(tick.key, (pairs, 1, space.size), centre.dtype)
+        signs = (jnp.arange(pairs) > 0)[:, None, None] * jnp.array([[1], [-1]])
+        spread = self.sigma * jnp.maximum(cosine(tick.progress), _NARROWEST) * space.scale
+        genes = centre + spread * signs * noise
+        return space.repair(genes.reshape(self.population, -1)), state
+
+    def tell(self, state: SearchState, asked: Scored, space: Space, tick: Tick) -> SearchState:
+        centre = state.survivors.genes
+        ranks = centred_ranks(asked.scores).reshape(-1, 2)
+        lead = (ranks - ranks[:, ::-1]).ravel()  # over its mirror, so that the centre cancels
+        slope = lead @ (asked.genes - centre) / jnp.where(space.scale > 0, space.scale, 1)
+        direction, moments = optax.scale_by_adam().update(slope, state.own)
+        step = self.learning_rate * cosine(tick.progress) * space.scale * direction
+        return SearchState(unscored(space.repair(centre - step)), moments)
+
+
+def centred_ranks(scores: Array) -> Array:
+    """Ranks from −½ for the lowest score to ½ for the highest. Ties share their mean rank."""
+    ordered = jnp.sort(scores)
+    method = "compare_all" if len(scores) <= 512 else "sort"
+    below, through = (
+        jnp.searchsorted(ordered, scores, s, method=method) for s in ("left", "right")
+    )
+    return (below + through - 1) / (2 * (len(scores) - 1)) - 0.5

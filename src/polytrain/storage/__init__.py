@@ -1,0 +1,1 @@
+"""Files on disk: written atomically, and read without running any code from them."""

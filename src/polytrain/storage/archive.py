@@ -1,0 +1,62 @@
+"""The container of models and checkpoints: a zip of one JSON file and one safetensors file."""
+
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from polytrain import __version__
+from polytrain.core.errors import InputError
+from polytrain.storage.atomic import replacing
+
+FORMAT_VERSION = 1
+_FACTS, _ARRAYS = "facts.json", "arrays.safetensors"
+
+
+def write(
+    path: str | os.PathLike[str], kind: str, facts: dict[str, Any], arrays: dict[str, np.ndarray]
+) -> None:
+    """Write atomically. `kind` is "model" or "checkpoint"."""
+    header = {"format": f"polytrain {kind}", "version": FORMAT_VERSION, "written_by": __version__}
+    packed = {name: np.asarray(x, order="C") for name, x in arrays.items()}
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr(_FACTS, json.dumps(header | facts, indent=1))
+        archive.writestr(_ARRAYS, safetensors.numpy.save(packed))
+
+
+def read(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The facts and arrays of a file. Memory is bounded by its size, as nothing is compressed."""
+    with Path(path).open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                facts = json.loads(_member(archive, _FACTS))
+                if facts["format"] != f"polytrain {kind}":
+                    raise InputError(f"{path} is a {facts['format']}, not a polytrain {kind}.")
+                if facts["version"] > FORMAT_VERSION:
+                    raise InputError(
+                        f"{path} has format version {facts['version']}, and this polytrain reads "
+                        f"up to version {FORMAT_VERSION}. Upgrade polytrain."
+                    )
+                return facts, safetensors.numpy.load(_member(archive, _ARRAYS))
+        except InputError:
+            raise
+        except Exception as error:  # zip, JSON and safetensors each fail in many ways
+            raise damaged(path, kind, error) from error
+
+
+def damaged(path: object, kind: str, cause: Exception) -> InputError:
+    """The refusal of a file that cannot be trusted."""
+    return InputError(
+        f"{path} is not a whole polytrain {kind}: it is another kind of file, or was cut short or "
+        f"altered ({cause}). Use the file as polytrain wrote it."
+    )
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"{name} is compressed")
+    return archive.read(name)

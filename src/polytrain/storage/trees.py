@@ -1,0 +1,31 @@
+"""A tree's arrays by name, and back."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+
+
+def _name(prefix: str, path: Any) -> str:
+    return f"{prefix}/{jax.tree_util.keystr(path, simple=True, separator='.')}"
+
+
+def named_arrays(tree: Any, prefix: str) -> dict[str, np.ndarray]:
+    """Each array under a name such as "prefix/layers.0.weight"."""
+    leaves = jax.tree.leaves_with_path(tree)
+    return {_name(prefix, path): np.asarray(x) for path, x in leaves if eqx.is_array(x)}
+
+
+def fill(like: Any, arrays: dict[str, np.ndarray], prefix: str) -> Any:
+    """The tree `like`, with each array or array shape replaced by the array of its name."""
+
+    def take(path: Any, leaf: Any) -> Any:
+        if not (eqx.is_array(leaf) or isinstance(leaf, jax.ShapeDtypeStruct)):
+            return leaf
+        array = arrays[_name(prefix, path)]
+        if array.shape != leaf.shape:
+            raise ValueError(f"{_name(prefix, path)} has shape {array.shape}, not {leaf.shape}")
+        return array
+
+    return jax.tree.map_with_path(take, like)

@@ -1,0 +1,19 @@
+"""Ways to improve a candidate, one step at a time. The loop runs them all."""
+
+from polytrain.core.protocols import Plan, Problem, Report, Tick, Trainer
+from polytrain.trainers.gradient import Gradient
+from polytrain.trainers.levenberg_marquardt import LevenbergMarquardt
+from polytrain.trainers.search import Search
+from polytrain.trainers.then import Then
+
+__all__ = [
+    "Gradient",
+    "LevenbergMarquardt",
+    "Plan",
+    "Problem",
+    "Report",
+    "Search",
+    "Then",
+    "Tick",
+    "Trainer",
+]

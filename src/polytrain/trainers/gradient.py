@@ -1,0 +1,96 @@
+"""Backpropagation, with any Optax optimiser."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import optax
+from jax import Array
+
+from polytrain.core import trees
+from polytrain.core.batch import Batch
+from polytrain.core.errors import check_number
+from polytrain.core.protocols import (
+    GRADIENT_PRICE,
+    Offer,
+    Plan,
+    Problem,
+    Report,
+    Tick,
+    Trainer,
+    rows_per_step,
+)
+from polytrain.core.schedules import Schedule, as_schedule
+
+
+class Descent(NamedTuple):
+    arrays: Any  # the candidate's weights and statistics
+    optimiser: optax.OptState
+
+
+class Gradient(Trainer):
+    """A step is one update by an Optax optimiser.
+
+    `Gradient(optax.adam, learning_rate=1e-3, b1=0.8)` calls the factory with those settings, which
+    can then change without a new compilation. A ready-made `optax.adam(1e-3)` works too.
+    `schedule` scales each update by a function of the share of the budget that is spent.
+    `batch_size` is the number of rows that "auto" stands for; None is all of them.
+    """
+
+    optimiser: Callable[..., optax.GradientTransformation] | optax.GradientTransformation
+    settings: dict[str, Any]
+    schedule: Schedule
+    batch_size: int | None
+
+    def __init__(
+        self,
+        optimiser: Callable[..., optax.GradientTransformation] | optax.GradientTransformation,
+        learning_rate: float = 1e-3,
+        *,
+        schedule: str | Schedule = "constant",
+        batch_size: int | None = 128,
+        **settings: Any,
+    ) -> None:
+        check_number("learning_rate", learning_rate, ends="(]")
+        self.optimiser, self.schedule = optimiser, as_schedule(schedule)
+        self.settings, self.batch_size = {"learning_rate": learning_rate, **settings}, batch_size
+
+    @property
+    def needs(self) -> frozenset[Offer]:
+        return frozenset({Offer.GRADIENT})
+
+    @property
+    def remedy(self) -> str:
+        return "Use a smaller learning_rate, or scale the inputs and targets."
+
+    def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
+        size = rows_per_step(batch_size, data.rows, self.batch_size)
+        epoch = -(-data.rows // (size or data.rows))
+        steps = max(min(100 * epoch, 50_000), 3000, 5 * epoch)
+        return Plan(size, steps, check_every=min(max(epoch, 25), 2000), patience=20)
+
+    def init(self, problem: Problem, key: Array) -> Descent:
+        weights, _ = trees.split_weights(problem.start)
+        return Descent(eqx.filter(problem.start, eqx.is_array), self._optax().init(weights))
+
+    def step(
+        self, state: Descent, problem: Problem, batch: Batch, tick: Tick
+    ) -> tuple[Descent, Report]:
+        weights, rest = trees.split_weights(self.solution(state, problem))
+
+        def loss(weights: Any) -> tuple[Array, Any]:
+            value, seen = problem.objective.training(trees.join(weights, rest), batch, tick.key)
+            return value, eqx.filter(trees.split_weights(seen)[1], eqx.is_array)
+
+        (value, statistics), gradient = jax.value_and_grad(loss, has_aux=True)(weights)
+        updates, optimiser = self._optax().update(gradient, state.optimiser, weights)
+        factor = self.schedule(tick.progress)
+        weights = optax.apply_updates(weights, jax.tree.map(lambda u: factor * u, updates))
+        return Descent(trees.join(weights, statistics), optimiser), Report(value, 1, GRADIENT_PRICE)
+
+    def solution(self, state: Descent, problem: Problem) -> Any:
+        return eqx.combine(state.arrays, problem.start)
+
+    def _optax(self) -> optax.GradientTransformation:
+        return self.optimiser(**self.settings) if callable(self.optimiser) else self.optimiser
