@@ -93,13 +93,26 @@ def as_trainer(trainer: Any, **settings: Any) -> Trainer | Then:
     return Search(trainer) if isinstance(trainer, Searcher) else trainer
 
 
-def needs_of(trainer: Trainer | Then) -> frozenset[Offer]:
+def _needs(trainer: Trainer | Then) -> frozenset[Offer]:
     return frozenset().union(*(stage.needs for stage, _ in stages(trainer)))
 
 
 def trainers_for(offers: frozenset[Offer]) -> list[str]:
     """The trainers that can serve an objective with these offers, the default first."""
-    return [name for name in names("trainer") if needs_of(as_trainer(name)) <= offers]
+    return [name for name in names("trainer") if _needs(as_trainer(name)) <= offers]
+
+
+def check_pair(
+    name: Any, trainer: Trainer | Then, objective: Any, offers: frozenset[Offer]
+) -> None:
+    """Refuse a trainer that cannot serve an objective. `name` and `objective` are as given."""
+    if lacking := _needs(trainer) - offers:
+        which = repr(name) if isinstance(name, str) else type(trainer).__name__
+        what = f"the objective {objective!r}" if isinstance(objective, str) else "this objective"
+        raise InputError(
+            f"The trainer {which} needs {' and '.join(sorted(offer.value for offer in lacking))}, "
+            f"which {what} does not offer. Use one of: {', '.join(trainers_for(offers))}."
+        )
 
 
 def _entries(kind: str) -> dict[str, Factory]:

@@ -12,11 +12,10 @@ from polytrain.api import registry
 from polytrain.api.inputs import as_model, as_rows, count_rows, output_of
 from polytrain.core.batch import NO_DATA, Batch
 from polytrain.core.errors import InputError
-from polytrain.core.protocols import Objective, Problem, Trainer
+from polytrain.core.protocols import Objective, Offer, Problem
 from polytrain.core.trees import count_weights
 from polytrain.data.weights import as_weights
 from polytrain.objectives import Custom, Loss, Supervised
-from polytrain.trainers import Then
 
 _PROBE_ROWS = 37  # unlike any usual number of outputs, so that a wrong axis shows
 
@@ -78,21 +77,22 @@ def train(
         checkpoint_every=checkpoint_every,
         resume=resume,
     )
-    label = repr(objective) if isinstance(objective, str) else "this objective"
+    asked = objective
     own = isinstance(objective, Objective) and not isinstance(objective, Supervised)
     rows = NO_DATA if own and data is None else _as_batch(data)
     held = None if validation is None else _as_batch(validation, "validation ")
     if not own:
         model = as_model(model)
         output = output_of(model, rows.inputs)
-        objective = Supervised(_as_loss(objective, output, rows))
+        objective = Supervised(as_loss(objective, output, rows.targets))
         rows = _prepared(rows, objective.loss, output)
         if held is not None:
             held = _prepared(held, objective.loss, output_of(model, held.inputs))
     if not count_weights(model):
         raise InputError("The model has no floating-point arrays to train, outside Frozen layers.")
-    trainer = _as_trainer(trainer, objective, label)
-    return loop.run(trainer, Problem(objective, model), rows, held, settings)
+    chosen = registry.as_trainer(choose_trainer(trainer, objective.offers))
+    registry.check_pair(trainer, chosen, asked, objective.offers)
+    return loop.run(chosen, Problem(objective, model), rows, held, settings)
 
 
 def _as_batch(data: Any, kind: str = "") -> Batch:
@@ -109,19 +109,21 @@ def _as_batch(data: Any, kind: str = "") -> Batch:
     return batch if shares.all() else batch.take(shares > 0)
 
 
-def _as_loss(objective: Any, output: Any, data: Batch) -> Loss:
+def as_loss(objective: Any, output: Any, targets: Any) -> Loss:
+    """A loss from a name or a function, for outputs shaped like `output` and these targets."""
     if isinstance(objective, Supervised):
         return objective.loss
     if isinstance(objective, Loss):
         return objective
     if callable(objective):
-        return Custom(objective, output, data.take(np.arange(_PROBE_ROWS) % data.rows).targets)
-    if not (isinstance(data.targets, np.ndarray) and hasattr(output, "shape")):
+        probe = jax.tree.map(lambda x: x[np.arange(_PROBE_ROWS) % len(x)], targets)
+        return Custom(objective, output, probe)
+    if not (isinstance(targets, np.ndarray) and hasattr(output, "shape")):
         raise InputError("A named objective needs one array of outputs and one of targets.")
     if objective == "auto":
-        labels = data.targets.dtype.kind in "biu" and data.targets[0].size == 1 < output.size
+        labels = targets.dtype.kind in "biu" and targets[0].size == 1 < output.size
         objective = "cross_entropy" if labels else "mse"
-    return _as_loss(registry.make("objective", objective), output, data)
+    return as_loss(registry.make("objective", objective), output, targets)
 
 
 def _prepared(batch: Batch, loss: Loss, output: Any) -> Batch:
@@ -133,15 +135,7 @@ def _prepared(batch: Batch, loss: Loss, output: Any) -> Batch:
     return batch._replace(targets=loss.prepare(batch.targets, output))
 
 
-def _as_trainer(given: Any, objective: Objective, label: str) -> Trainer | Then:
-    named = isinstance(given, str)
-    if named and given == "auto":
-        given = registry.trainers_for(objective.offers)[0]
-    trainer = registry.as_trainer(given)
-    if lacking := registry.needs_of(trainer) - objective.offers:
-        raise InputError(
-            f"The trainer {repr(given) if named else type(given).__name__} needs "
-            f"{' and '.join(sorted(offer.value for offer in lacking))}, which {label} does not "
-            f"offer. Use one of: {', '.join(registry.trainers_for(objective.offers))}."
-        )
-    return trainer
+def choose_trainer(trainer: Any, offers: frozenset[Offer]) -> Any:
+    """`trainer`, or the name that "auto" stands for."""
+    auto = isinstance(trainer, str) and trainer == "auto"
+    return registry.trainers_for(offers)[0] if auto else trainer

@@ -1,7 +1,7 @@
 """`jax.jit` for functions of modules, with a bounded memory of what it compiled."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 import equinox as eqx
@@ -39,7 +39,7 @@ class _Flat:
             (True, x.shape, x.dtype) if isinstance(x, _ARRAYS) else (False, type(x), _Fixed(x))
             for x in leaves
         )
-        self.signature = (structure, slots)
+        self.signature: Any = (structure, slots)
 
 
 @jax.tree_util.register_static
@@ -48,7 +48,7 @@ class _Fixed:
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self.token = value if type(value).__hash__ else id(value)
+        self.token = value if isinstance(value, Hashable) else id(value)
 
     def __hash__(self) -> int:
         return hash(self.token)
@@ -82,3 +82,14 @@ def floats_as_arrays(tree: Any) -> Any:
 def map_arrays(function: Callable[[Any], Any], tree: Any) -> Any:
     """Apply `function` to the arrays of a tree, and keep its other leaves."""
     return jax.tree.map(lambda x: function(x) if eqx.is_array(x) else x, tree)
+
+
+def fenced(function: Callable[[Any], Any], value: Any) -> Any:
+    """`function(value)` for a function that keeps shapes, with its inputs and output in memory.
+
+    On a CPU, XLA copies cheap elementwise work into every consumer, which repeats it and can stop
+    the consumer from being vectorised. Only control flow prevents that, so this is a loop of one
+    trip whose count XLA cannot see.
+    """
+    trips = jax.lax.optimization_barrier(np.int32(1))
+    return jax.lax.fori_loop(0, trips, lambda _, x: function(x), value)

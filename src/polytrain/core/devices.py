@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from polytrain.core.compiled import map_arrays
 
 AXIS = "members"
-_WORTH_SPLITTING = 1 << 15  # numbers; below this, repeating the work is cheaper than talking
+_WORTH_SPLITTING = 1 << 18  # numbers; below this, repeating the work is cheaper than talking
 
 
 class Devices(eqx.Module):
@@ -36,14 +36,14 @@ class Devices(eqx.Module):
     def by_rows(self, tree: Any) -> Any:
         """Inside a program: each device holds its own rows of the large matrices."""
 
-        def choose(x: Array) -> NamedSharding:
-            split = x.ndim == 2 and x.size >= _WORTH_SPLITTING and len(x) % self.count == 0
-            return self._sharding(AXIS) if split else self._sharding()
+        return self._constrain(tree, lambda x: self._sharding(self.splits(x)))
 
-        return self._constrain(tree, choose)
+    def splits(self, x: Array) -> bool:
+        """Whether `by_rows` splits this array."""
+        return x.ndim == 2 and x.size >= _WORTH_SPLITTING and len(x) % self.count == 0
 
-    def _sharding(self, *axes: str) -> NamedSharding:
-        return NamedSharding(self.mesh, PartitionSpec(*axes))
+    def _sharding(self, split: bool = False) -> NamedSharding:
+        return NamedSharding(self.mesh, PartitionSpec(AXIS) if split else PartitionSpec())
 
     def _constrain(self, tree: Any, choose: Any) -> Any:
         if self.count == 1:

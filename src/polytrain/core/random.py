@@ -6,6 +6,7 @@ first two rounds. It is not cryptographic, and one draw never holds the same 32-
 """
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,18 +17,22 @@ from jax.extend.random import define_prng_impl
 _U32 = np.uint32
 
 
-def _hash(key: Array, counter: Array) -> Array:
+def _hash(start: Array, salt: Array) -> Array:
     def stir(x: Array, shift: int) -> Array:
         return lax.bitwise_xor(x, lax.shift_right_logical(x, _U32(shift)))
 
-    x = lax.mul(stir(lax.add(counter, key[0]), 17), _U32(0xED5AD4BB))
-    x = lax.mul(lax.add(stir(x, 11), key[1]), _U32(0xAC4C1B51))
+    x = lax.mul(stir(start, 17), _U32(0xED5AD4BB))
+    x = lax.mul(lax.add(stir(x, 11), salt), _U32(0xAC4C1B51))
     return stir(lax.mul(stir(x, 15), _U32(0x31848BAB)), 14)
 
 
-def _counters(shape: tuple[int, ...]) -> Array:
-    """0, 1, 2, ... in `shape`, built along each axis so that every device can make its own part."""
-    total = jnp.zeros(shape, _U32)
+def _count(first: Any, shape: tuple[int, ...]) -> Array:
+    """first, first + 1, ... in `shape`.
+
+    It is built along each axis, so that every device can make its own part, and from `first`
+    up, so that XLA finds no array of counters that it could store ahead of a loop.
+    """
+    total = jnp.full(shape, first, _U32)
     for axis in range(len(shape)):
         total += lax.broadcasted_iota(_U32, shape, axis) * _U32(math.prod(shape[axis + 1 :]))
     return total
@@ -36,7 +41,7 @@ def _counters(shape: tuple[int, ...]) -> Array:
 def _derive(key: Array, index: Array, purpose: int) -> Array:
     """New keys. Swapping the key's words keeps them apart from the numbers that it draws."""
     halves = np.array([purpose, purpose + 0x9E3779B9], _U32)
-    return _hash(key[::-1], index[..., None] * _U32(0x2545F491) + halves)
+    return _hash(key[1] + index[..., None] * _U32(0x2545F491) + halves, key[0])
 
 
 def _fold_in(key: Array, data: Array | int) -> Array:
@@ -44,7 +49,7 @@ def _fold_in(key: Array, data: Array | int) -> Array:
 
 
 def _split(key: Array, shape: tuple[int, ...]) -> Array:
-    return _derive(key, _counters(shape), 0x510E527F)
+    return _derive(key, _count(0, shape), 0x510E527F)
 
 
 def _seed(seed: Array) -> Array:
@@ -53,9 +58,9 @@ def _seed(seed: Array) -> Array:
 
 def _random_bits(key: Array, width: int, shape: tuple[int, ...]) -> Array:
     if width == 64:
-        words = _hash(key, _counters((*shape, 2))).astype(np.uint64)
+        words = _hash(_count(key[0], (*shape, 2)), key[1]).astype(np.uint64)
         return words[..., 0] << 32 | words[..., 1]
-    return _hash(key, _counters(shape)).astype(f"uint{width}")
+    return _hash(_count(key[0], shape), key[1]).astype(f"uint{width}")
 
 
 _IMPL = define_prng_impl(
@@ -86,3 +91,11 @@ def uniform_pair(key: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
     bits = jax.random.bits(key, shape, _U32)
     high, low = (half.astype(np.int32).astype(np.float32) for half in (bits >> 16, bits & 0xFFFF))
     return (high + 0.5) * 2.0**-16, (low + 0.5) * 2.0**-16
+
+
+def bell(key: Array, shape: tuple[int, ...]) -> Array:
+    """Nearly normal noise at a tenth of the price: four uniform bytes, summed and standardised."""
+    bits = jax.random.bits(key, shape, _U32)
+    pairs = (bits & 0x00FF00FF) + (bits >> 8 & 0x00FF00FF)
+    total = (pairs * _U32(0x00010001) >> 16).astype(np.int32).astype(np.float32)
+    return (total - 510) * (3 / (256**2 - 1)) ** 0.5

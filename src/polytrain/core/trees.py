@@ -55,10 +55,11 @@ def unflatten(vector: Array, like: Any) -> Any:
     """The model `like`, with its trainable numbers taken from `vector`."""
     leaves, structure = jax.tree.flatten(like, _is_frozen)
     sizes = [math.prod(x.shape) if eqx.is_inexact_array(x) else 0 for x in leaves]
-    return structure.unflatten(
+    leaves = [
         vector[end - size : end].reshape(x.shape).astype(x.dtype) if size else x
         for x, size, end in zip(leaves, sizes, itertools.accumulate(sizes), strict=True)
-    )
+    ]
+    return jax.tree.unflatten(structure, leaves)
 
 
 def set_inference(model: Any, on: bool) -> Any:

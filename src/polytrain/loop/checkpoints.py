@@ -1,21 +1,18 @@
 """Writing a run down, and taking it up again."""
 
 import dataclasses
-import hashlib
 import math
 from pathlib import Path
 from typing import Any
 
-import equinox as eqx
 import jax
-import numpy as np
 
 from polytrain.core.errors import InputError
 from polytrain.loop.ledger import Counts, Ledger
 from polytrain.loop.settings import Settings
 from polytrain.loop.stage import Stage
 from polytrain.storage import archive
-from polytrain.storage.trees import fill, named_arrays
+from polytrain.storage.trees import digest, fill, named_arrays
 
 _KIND = "checkpoint"
 _BINDING = ("steps", "time_limit", "seed", "batch_size", "check_every", "patience")
@@ -33,9 +30,9 @@ class Checkpoints:
             return
         trainer, problem, *data = inputs
         self._identity = {
-            "data": _digest(data),
-            "model or objective": _digest(problem),
-            "trainer": _digest(trainer),
+            "data": digest(data),
+            "model or objective": digest(problem),
+            "trainer": digest(trainer),
             **{name: str(getattr(settings, name)) for name in _BINDING},
         }
         if self._path.exists() and not settings.resume:
@@ -83,18 +80,3 @@ class Checkpoints:
         ledger.solution = fill(solution, arrays, "solution")
         ledger.best = fill(solution, arrays, "best") if counts.best_step else None
         return True
-
-
-def _digest(tree: Any) -> str:
-    """A hash of a tree's arrays and plain values. A function counts by its name."""
-    digest = hashlib.sha256()
-    for path, leaf in jax.tree.leaves_with_path(tree):
-        digest.update(jax.tree_util.keystr(path).encode())
-        if eqx.is_array(leaf):
-            digest.update(f"{leaf.shape}{leaf.dtype}".encode())
-            digest.update(np.ascontiguousarray(leaf).ravel().view(np.uint8).data)
-        else:
-            plain = isinstance(leaf, int | float | str)
-            name = repr(leaf) if plain else getattr(leaf, "__qualname__", type(leaf).__qualname__)
-            digest.update(name.encode())
-    return digest.hexdigest()

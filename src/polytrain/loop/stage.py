@@ -10,7 +10,6 @@ import numpy as np
 from polytrain.core.batch import Batch
 from polytrain.core.compiled import floats_as_arrays
 from polytrain.core.devices import Devices
-from polytrain.core.errors import InputError
 from polytrain.core.protocols import Offer, Problem, Trainer
 from polytrain.core.random import key_words
 from polytrain.loop import programs
@@ -19,6 +18,7 @@ from polytrain.loop.order import Order
 from polytrain.loop.settings import Settings
 
 _CHUNK_SECONDS = 0.5
+_LONGEST_CHUNK_SECONDS = 3.0
 _CHUNK_STEPS = 1024
 _CHUNK_ROW_NUMBERS = 1 << 16
 
@@ -34,9 +34,6 @@ class Stage:
         data: Batch,
         settings: Settings,
     ) -> None:
-        if lacking := trainer.needs - problem.objective.offers:
-            needs = " and ".join(sorted(offer.value for offer in lacking))
-            raise InputError(f"{type(trainer).__name__} needs {needs} from the objective.")
         plan = trainer.plan(problem, data, settings.batch_size)
         self.trainer, self.shares, self.settings = trainer, shares, settings
         self.batch_rows = plan.batch_size or data.rows
@@ -61,8 +58,9 @@ class Stage:
         # A gradient step on all rows may take batch statistics, which padding would skew.
         unseen = self.noisy or Offer.GRADIENT not in self.trainer.needs
         data = self._data.padded() if self.noisy or (unseen and can_pad(problem)) else self._data
-        self._placed = self.devices.put((floats_as_arrays(self.trainer), problem, data))
-        return programs.begin(*self._placed[:2], key_words(self.settings.seed, counts.stage, 0))
+        trainer, problem, data = self.devices.put((floats_as_arrays(self.trainer), problem, data))
+        self._placed = trainer, problem, data
+        return programs.begin(trainer, problem, key_words(self.settings.seed, counts.stage, 0))
 
     def _ends(self) -> tuple[float, float]:
         steps, limit, (low, high) = self.settings.steps, self.settings.time_limit, self.shares
@@ -86,8 +84,10 @@ class Stage:
         return (counts.step - self._first) % self.check_every == 0
 
     def chunk_size(self, counts: Counts, stop_at_looks: bool) -> int:
-        """As many steps as fit in half a second, the budget and the wait for the next look."""
-        seconds = min(_CHUNK_SECONDS, self.deadline - counts.seconds)
+        """As many steps as fit in a short while, the budget and the wait for the next look."""
+        # Each call maps its scratch memory afresh, which slow, large steps need to share.
+        seconds = min(max(_CHUNK_SECONDS, 16 * self.seconds_per_step), _LONGEST_CHUNK_SECONDS)
+        seconds = min(seconds, self.deadline - counts.seconds)
         most = min(self._capacity, self.last_step - counts.step, seconds / self.seconds_per_step)
         if stop_at_looks:
             most = min(most, self.check_every - (counts.step - self._first) % self.check_every)

@@ -26,7 +26,7 @@ class MLP(eqx.Module):
 
     layers: tuple[Any, ...]
     norms: tuple[Any, ...]
-    activation: Callable[[Array], Array]
+    activation: str | Callable[[Array], Array]
     dropout: eqx.nn.Dropout
 
     def __init__(
@@ -45,7 +45,7 @@ class MLP(eqx.Module):
             raise unknown("activation", activation, ACTIVATIONS)
         sizes = _sizes(in_size, hidden, out_size)
         self.layers, self.norms = _layers(key, sizes, bool(batch_norm))
-        self.activation = activation if callable(activation) else ACTIVATIONS[activation]
+        self.activation = activation
         self.dropout = eqx.nn.Dropout(dropout, inference=True)
 
     def __call__(self, x: Array, *, key: Array | None = None) -> Array:
@@ -58,13 +58,14 @@ class MLP(eqx.Module):
 
     def _run(self, x: Array, key: Array | None, learn: bool) -> tuple[Array, tuple[Any, ...]]:
         norms = list(self.norms)
+        activate = self.activation if callable(self.activation) else ACTIVATIONS[self.activation]
         for depth, layer in enumerate(self.layers[:-1]):
             x = layer(x)
             if norms and learn and isinstance(norms[depth], BatchNorm):
                 x, norms[depth] = norms[depth].observe(x)
             elif norms:
                 x = norms[depth](x)
-            x = self.activation(x)
+            x = activate(x)
             if key is not None and self.dropout.p and not self.dropout.inference:
                 x = self.dropout(x, key=jax.random.fold_in(key, depth))
         return self.layers[-1](x), tuple(norms)

@@ -108,7 +108,7 @@ class CrossEntropy(ExampleLoss):
             return -jnp.sum(_shares(target, logits) * jax.nn.log_softmax(logits))
         # Spelled out class by class, this becomes one vector loop over examples; XLA's
         # reductions along a short axis are several times slower.
-        each = jnp.unstack(logits)
+        each = [logits[i] for i in range(len(logits))]
         top = jax.lax.stop_gradient(functools.reduce(jnp.maximum, each))
         total = functools.reduce(jnp.add, [jnp.exp(logit - top) for logit in each])
         return jnp.log(total) + (top - jax.lax.select_n(target, *each))

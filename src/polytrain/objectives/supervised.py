@@ -10,6 +10,7 @@ from jax import Array
 
 from polytrain.core import trees
 from polytrain.core.batch import Batch
+from polytrain.core.compiled import fenced
 from polytrain.core.protocols import Objective, Offer
 from polytrain.core.random import as_key, key_words
 from polytrain.layers.stateful import BATCH_AXIS, call, observe
@@ -38,10 +39,13 @@ class Supervised(Objective):
 
         def tile_by_tile(model: Any) -> Array:
             assert isinstance(loss, ExampleLoss)
-            forward, losses = tiles.forward(model, fixed_key()), jax.vmap(loss.example, -1)
+            forward, losses = tiles.forward(model, fixed_key()), jax.vmap(loss.example, (-1, 0))
 
             def add(total: Array, tile: Batch) -> tuple[Array, None]:
-                values = tile.weights * losses(forward(tile.inputs), tile.targets)
+                outputs = forward(tile.inputs)
+                if len(tiled.weights) == 1:  # no loop is left to keep the last layer apart
+                    outputs = fenced(jnp.negative, -outputs)
+                values = tile.weights * losses(outputs, tile.targets)
                 return total + values.astype(total.dtype), None
 
             return jax.lax.scan(add, jnp.zeros_like(tiled.weights[0]), tiled)[0].sum()

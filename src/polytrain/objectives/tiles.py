@@ -39,41 +39,41 @@ def tile_rows(model: Any, batch: Batch) -> int:
 
 
 def split(batch: Batch, rows: int) -> Batch:
-    """Arrays of shape `(tiles, ..., rows)`. The last tile is filled with weightless copies."""
+    """Arrays of shape `(tiles, rows, ...)`. The last tile is filled with weightless copies."""
     extra = -batch.rows % rows
 
-    def tiled(x: Array, fill: str = "edge") -> Array:
-        x = jnp.pad(x, [(0, extra)] + [(0, 0)] * (x.ndim - 1), fill) if extra else x
-        return jnp.moveaxis(x.reshape(-1, rows, *x.shape[1:]), 1, -1)
+    def tiled(x: Array, fill: Callable[[Array], Array] = lambda x: x) -> Array:
+        x = jnp.concatenate([x, fill(x[:extra])]) if extra else x
+        return x.reshape(-1, rows, *x.shape[1:])
 
-    return Batch(*jax.tree.map(tiled, batch[:2]), tiled(batch.weights, "constant"))
+    inputs, targets = jax.tree.map(tiled, batch[:2])
+    return Batch(inputs, targets, tiled(batch.weights, jnp.zeros_like))
 
 
 def join(tiles: Any, rows: int) -> Any:
-    """The first `rows` rows of what `split` would make."""
+    """The first `rows` rows in a stack of `forward`'s outputs."""
     return jax.tree.map(lambda x: jnp.moveaxis(x, -1, 1).reshape(-1, *x.shape[1:-1])[:rows], tiles)
 
 
 def forward(model: Any, key: Array) -> Callable[[Any], Any]:
-    """The model in inference mode, as a function from a tile of inputs to a tile of outputs."""
+    """The model in inference mode, from rows of inputs to outputs with the examples last."""
     model = set_inference(model, True)
 
     def run(inputs: Any) -> Any:
         if not _are_vectors(inputs):
-            rows_first = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), inputs)
-            return jax.vmap(lambda x: call(model, x, key=key), out_axes=-1)(rows_first)
+            return jax.vmap(lambda x: call(model, x, key=key), out_axes=-1)(inputs)
         # Where an unmapped bias meets a mapped array, vmap moves the examples to the front and
         # XLA then picks slow transposed products. Mapped biases keep them last, and cost nothing.
         leaves, structure = jax.tree.flatten(model)
-        rows = jax.tree.leaves(inputs)[0].shape[-1]
+        rows = len(jax.tree.leaves(inputs)[0])
         biases = [x if _is_bias(x) else None for x in leaves]
         biases = map_arrays(lambda x: jnp.broadcast_to(x[:, None], (len(x), rows)), biases)
 
         def one(biases: list[Any], x: Any) -> Any:
             mixed = [old if new is None else new for old, new in zip(leaves, biases, strict=True)]
-            return call(structure.unflatten(mixed), x, key=key)
+            return call(jax.tree.unflatten(structure, mixed), x, key=key)
 
-        return jax.vmap(one, in_axes=-1, out_axes=-1)(biases, inputs)
+        return jax.vmap(one, in_axes=-1, out_axes=-1)(biases, jax.tree.map(jnp.transpose, inputs))
 
     return run
 

@@ -1,6 +1,5 @@
 """The mirrored evolution strategy."""
 
-import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
@@ -8,8 +7,10 @@ from jax import Array
 from polytrain.core.errors import InputError, check_count, check_number
 from polytrain.core.population import unscored
 from polytrain.core.protocols import Scored, Searcher, SearchState, Space, Tick
+from polytrain.core.random import bell
 from polytrain.core.schedules import cosine
 
+_COMPARISONS = (jnp.less, jnp.less_equal)
 _NARROWEST = 0.05  # of `sigma`, at the end of the budget
 
 
@@ -37,7 +38,7 @@ class ES(Searcher):
 
     def ask(self, state: SearchState, space: Space, tick: Tick) -> tuple[Array, SearchState]:
         centre, pairs = state.survivors.genes, self.population // 2
-        noise = jax.random.normal(tick.key, (pairs, 1, space.size), centre.dtype)
+        noise = bell(tick.key, (pairs, 1, space.size))
         signs = (jnp.arange(pairs) > 0)[:, None, None] * jnp.array([[1], [-1]])
         spread = self.sigma * jnp.maximum(cosine(tick.progress), _NARROWEST) * space.scale
         genes = centre + spread * signs * noise
@@ -47,7 +48,7 @@ class ES(Searcher):
         centre = state.survivors.genes
         ranks = centred_ranks(asked.scores).reshape(-1, 2)
         lead = (ranks - ranks[:, ::-1]).ravel()  # over its mirror, so that the centre cancels
-        slope = lead @ (asked.genes - centre) / jnp.where(space.scale > 0, space.scale, 1)
+        slope = lead @ asked.genes / jnp.where(space.scale > 0, space.scale, 1)
         direction, moments = optax.scale_by_adam().update(slope, state.own)
         step = self.learning_rate * cosine(tick.progress) * space.scale * direction
         return SearchState(unscored(space.repair(centre - step)), moments)
@@ -55,9 +56,5 @@ class ES(Searcher):
 
 def centred_ranks(scores: Array) -> Array:
     """Ranks from −½ for the lowest score to ½ for the highest. Ties share their mean rank."""
-    ordered = jnp.sort(scores)
-    method = "compare_all" if len(scores) <= 512 else "sort"
-    below, through = (
-        jnp.searchsorted(ordered, scores, s, method=method) for s in ("left", "right")
-    )
+    below, through = (jnp.sum(less(scores, scores[:, None]), axis=1) for less in _COMPARISONS)
     return (below + through - 1) / (2 * (len(scores) - 1)) - 0.5

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from polytrain.core.compiled import fenced
 from polytrain.core.errors import check_count, check_number
 from polytrain.core.population import fittest, keep_better, unscored
 from polytrain.core.protocols import Scored, Searcher, SearchState, Space, Tick
@@ -48,7 +49,7 @@ class PSO(Searcher):
         swarm_pull = self.social * r2 * (fittest(state.survivors).genes - x)
         limit = moving * self.max_speed * space.scale
         v = jnp.clip(self.inertia * v + own_pull + swarm_pull, -limit, limit)
-        x = space.repair(x + v)
+        x = fenced(lambda x: space.repair(x + v), x)  # so that v is computed once
         return x, state._replace(own=Swarm(x, v, jnp.array(True)))
 
     def tell(self, state: SearchState, asked: Scored, space: Space, tick: Tick) -> SearchState:

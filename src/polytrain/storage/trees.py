@@ -1,5 +1,6 @@
-"""A tree's arrays by name, and back."""
+"""A tree's arrays by name and back, and a hash of a tree."""
 
+import hashlib
 from typing import Any
 
 import equinox as eqx
@@ -29,3 +30,18 @@ def fill(like: Any, arrays: dict[str, np.ndarray], prefix: str) -> Any:
         return array
 
     return jax.tree.map_with_path(take, like)
+
+
+def digest(tree: Any) -> str:
+    """A hash of a tree's arrays and plain values. A function counts by its name."""
+    hasher = hashlib.sha256()
+    for path, leaf in jax.tree.leaves_with_path(tree):
+        hasher.update(jax.tree_util.keystr(path).encode())
+        if eqx.is_array(leaf):
+            hasher.update(f"{leaf.shape}{leaf.dtype}".encode())
+            hasher.update(np.ascontiguousarray(leaf).ravel().view(np.uint8).data)
+        else:
+            plain = isinstance(leaf, int | float | str)
+            name = repr(leaf) if plain else getattr(leaf, "__qualname__", type(leaf).__qualname__)
+            hasher.update(name.encode())
+    return hasher.hexdigest()

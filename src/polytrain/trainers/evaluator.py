@@ -24,20 +24,20 @@ def score(genes: Array, problem: Problem, space: Space, batch: Batch, key: Array
         block = cache_floats() // objective.footprint(like, batch)
         return _in_blocks(lambda row: scorer(space.decode(row)), genes, max(block, 2))
 
-    devices, count = problem.devices, len(genes)
+    def own_part(genes: Array, shared: tuple) -> Array:
+        if not devices.splits(whole):
+            each = -(-len(genes) // devices.count)
+            genes = jnp.pad(genes, [(0, each * devices.count - len(genes)), (0, 0)], "edge")
+            genes = jax.lax.dynamic_slice_in_dim(genes, each * jax.lax.axis_index(AXIS), each)
+        return jax.lax.all_gather(local(genes, shared), AXIS, tiled=True)[: len(whole)]
+
+    devices, whole = problem.devices, genes
     if devices.count == 1:
         scores = local(genes, shared)
     else:
-        spread = jax.shard_map(
-            lambda *args: jax.lax.all_gather(local(*args), AXIS, tiled=True),
-            mesh=devices.mesh,
-            in_specs=(PartitionSpec(AXIS), PartitionSpec()),
-            out_specs=PartitionSpec(),
-            check_vma=False,
-        )
-        if extra := -count % devices.count:
-            genes = jnp.pad(genes, [(0, extra), (0, 0)], "edge")
-        scores = spread(genes, shared)[:count]
+        rows = PartitionSpec(AXIS) if devices.splits(genes) else PartitionSpec()
+        specs: dict = {"in_specs": (rows, PartitionSpec()), "out_specs": PartitionSpec()}
+        scores = jax.shard_map(own_part, mesh=devices.mesh, check_vma=False, **specs)(genes, shared)
     return jnp.where(jnp.isnan(scores), jnp.inf, scores)
 
 

@@ -112,7 +112,8 @@ class LevenbergMarquardt(Trainer):
                 ~(loss < before) & (tries < _TRIES) & ((tries == 0) | (damping < _DAMPING_RANGE[1]))
             )
 
-        state, tries = jax.lax.while_loop(failing, attempt, (state._replace(loss=before), 0))
+        untried = state._replace(loss=before), jnp.array(0)
+        state, tries = jax.lax.while_loop(failing, attempt, untried)
         passes = 2 + JACOBIAN_ROW_PRICE * per_row + tries
         return state, Report(state.loss, tries, passes, (state.damping,))
 

@@ -28,7 +28,7 @@ from polytrain.trainers.evaluator import score
 MAX_GENES = 1 << 29  # population x genes; a swarm holds about five such arrays
 _ALL_ROWS_UP_TO = 32_768
 _COPIED_BYTES = 1 << 32  # each device holds the data
-_DIVERSITY_GENES = 128
+_DIVERSITY_GENES = 16
 
 
 class Memory(NamedTuple):
@@ -105,7 +105,7 @@ class Search(Trainer):
         if not problem.noisy:
             champion = fittest(asked)
             best = select(champion.scores < best.scores, champion, best)
-        diversity = _diversity(asked.genes, space)
+        diversity = _diversity(asked.genes, best.genes, space)
         return Memory(search, best), Report(best.scores[0], evaluations, evaluations, (diversity,))
 
     def solution(self, state: Memory, problem: Problem) -> Any:
@@ -116,8 +116,8 @@ def _space(problem: Problem) -> Space:
     return Weights(problem.start) if problem.space is None else problem.space
 
 
-def _diversity(genes: Array, space: Space) -> Array:
-    """The root mean square spread of some evenly spaced genes, in units of the space's scale."""
+def _diversity(genes: Array, best: Array, space: Space) -> Array:
+    """The mean distance from the best, over some evenly spaced genes, in units of their scale."""
     stride = -(-space.size // _DIVERSITY_GENES)
     scale = space.scale[::stride]
-    return jnp.sqrt(jnp.mean(jnp.var(genes[:, ::stride] / jnp.where(scale > 0, scale, 1), axis=0)))
+    return jnp.mean(jnp.abs(genes[:, ::stride] - best[:, ::stride]) / jnp.where(scale, scale, 1))

@@ -1,0 +1,5 @@
+"""`python -m polytrain`."""
+
+from polytrain.cli import main
+
+main()

@@ -1,0 +1,156 @@
+"""The commands and their options."""
+
+import enum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from polytrain import __version__
+from polytrain.cli.terminal import say
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Task = enum.StrEnum("Task", ["classification", "regression"])
+Mark = enum.StrEnum("Mark", ["point", "comma"])
+Order = enum.StrEnum("Order", ["dmy", "mdy"])
+Kind = enum.StrEnum("Kind", ["models", "trainers", "searchers", "objectives"])
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA", help="A CSV, TSV, Parquet, JSON Lines, xlsx, npz or .mat file; - is stdin."
+    ),
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .ptm file, or a folder from fit.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Decimal = Annotated[Mark | None, Option(help="The decimal mark, where it is ambiguous.")]
+Dates = Annotated[Order | None, Option(help="Day or month first, where it is ambiguous.")]
+Sheet = Annotated[str | None, _option("NAME", "The sheet of a workbook.")]
+Weight = Annotated[str | None, _option("COL", "A column of weights for the rows.")]
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        say(f"polytrain {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def polytrain(
+    version: Annotated[
+        bool, Option("--version", callback=_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Train any neural network with any algorithm. Start with: polytrain demo"""
+
+
+@app.command()
+def fit(
+    data: Data,
+    target: Annotated[list[str], _option("COL", "The column to predict. Repeat it for several.")],
+    model: Annotated[str, _option("NAME", "See: polytrain list models")] = "auto",
+    hidden: Annotated[str | None, _option("64,64", "Widths of the hidden layers.")] = None,
+    trainer: Annotated[str, _option("NAME", "See: polytrain list trainers")] = "auto",
+    objective: Annotated[str, _option("NAME", "See: polytrain list objectives")] = "auto",
+    task: Annotated[Task | None, Option(help="Inferred from the target if not given.")] = None,
+    max_steps: Annotated[int | None, _option("N", "Most updates or generations.")] = None,
+    time_limit: Annotated[float | None, _option("SECONDS", "Most time to train for.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        _option("NAME=VALUE", "A setting, such as population=200 or dropout=0.1.", "--set"),
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Decides splits and training.")] = 0,
+    drop: Annotated[list[str] | None, _option("COL", "A column to leave out.")] = None,
+    categorical: Annotated[list[str] | None, _option("COL", "A column of categories.")] = None,
+    weight: Weight = None,
+    test: Annotated[
+        str | None, _option("FILE", "Test on this file, and train on all DATA.")
+    ] = None,
+    test_fraction: Annotated[float, Option(metavar="SHARE", help="Rows held out.")] = 0.2,
+    group: Annotated[str | None, _option("COL", "Keep rows of one group together.")] = None,
+    time: Annotated[str | None, _option("COL", "Hold out the latest rows by this column.")] = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    sheet: Sheet = None,
+    keep_case: Annotated[bool, Option("--keep-case", help="Labels a and A differ.")] = False,
+    out: Annotated[Path | None, _option("DIR", "By default, a new polytrain-run folder.")] = None,
+    checkpoint_every: Annotated[float, Option(metavar="SECONDS", help="Time between saves.")] = 60,
+    resume: Annotated[bool, Option("--resume", help="Carry on the run in DIR.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in DIR.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Fit a network to a table; write the model, a report and its scores."""
+    options = dict(locals())
+    from polytrain.cli import fitting
+
+    fitting.fit(fitting.FitOptions(**options))
+
+
+@app.command()
+def predict(
+    model: ModelFile,
+    data: Data,
+    out: Annotated[Path | None, _option("FILE.csv", "By default, standard output.")] = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    sheet: Sheet = None,
+    as_json: Json = False,
+) -> None:
+    """Write one prediction for each row of a table."""
+    from polytrain.cli import applying
+
+    applying.predict(model, applying.Source(data, decimal, dates, sheet), out, as_json)
+
+
+@app.command()
+def evaluate(
+    model: ModelFile,
+    data: Data,
+    target: Annotated[
+        list[str] | None, _option("COL", "The target's column, if it has another name here.")
+    ] = None,
+    weight: Weight = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    sheet: Sheet = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model on a table that has the target."""
+    from polytrain.cli import applying
+
+    applying.evaluate(model, applying.Source(data, decimal, dates, sheet), target, weight, as_json)
+
+
+@app.command("list")
+def list_names(
+    kind: Annotated[Kind | None, Argument(help="By default, all of them.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the models, trainers, searchers and objectives."""
+    from polytrain.cli import listing
+
+    listing.show(kind, as_json)
+
+
+@app.command()
+def demo(
+    out: Annotated[Path | None, _option("DIR", "By default, a new polytrain-demo folder.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run fit on a table of handwritten digits."""
+    from polytrain.cli import digits
+
+    digits.demo(out, as_json)

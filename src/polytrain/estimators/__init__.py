@@ -1,0 +1,1 @@
+"""Models of tables: preprocessing and a network, fitted, stored and used together."""

@@ -1,0 +1,258 @@
+"""The scikit-learn estimators."""
+
+import dataclasses
+import numbers
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from polytrain.core.errors import InputError
+from polytrain.data import frames
+from polytrain.data.examples import Examples
+from polytrain.data.features import Features
+from polytrain.data.kinds import Typed, interpret
+from polytrain.data.table import Table
+from polytrain.data.targets import Classes, Target, Values
+from polytrain.data.weights import as_weights
+from polytrain.estimators import fitting, model_file
+from polytrain.estimators.pipeline import Pipeline
+from polytrain.estimators.recipe import Recipe
+
+
+@dataclasses.dataclass(repr=False, eq=False, kw_only=True)
+class _Neural(BaseEstimator):
+    model: str = "auto"
+    hidden: Sequence[int] | int | None = None
+    activation: str | None = None
+    dropout: float | None = None
+    batch_norm: bool | None = None
+    trainer: Any = "auto"
+    objective: Any = "auto"
+    learning_rate: float | None = None
+    options: dict[str, Any] | None = None
+    batch_size: int | str | None = "auto"
+    max_steps: int | None = None
+    time_limit: float | None = None
+    validation_fraction: float | None = 0.15
+    patience: int | str | None = "auto"
+    callback: Callable[..., Any] | None = None
+    verbose: bool = False
+    random_state: Any = None
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """Fit to the rows of `X`. `X_val` and `y_val` take the place of `validation_fraction`."""
+        if y is None or (X_val is None) != (y_val is None):
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None. "
+                "X_val and y_val go together."
+            )
+        frame = frames.from_frame(X)
+        table = frame if frame and frame.rows and frame.columns else self._from_array(X, None)
+        columns, named = list(table.columns), _has_names(X)
+        target = self._target(y)
+
+        def examples(inputs: Typed, y: Any, weights: Any = None) -> Examples:
+            check_consistent_length(range(inputs.table.rows), truth := self._truth(y, target))
+            return Examples(inputs, target, truth, as_weights(weights, len(truth)))
+
+        def validation(features: Features) -> Examples:
+            return examples(Typed(features.read(self._table(X_val, columns, named)), {}, []), y_val)
+
+        recipe = Recipe(**self.get_params(deep=False) | {"random_state": self._seed()})
+        rows = examples(interpret(table), y, sample_weight)
+        given = None if X_val is None else validation
+        self._adopt(fitting.fit(rows, columns, recipe, given, named=named))
+        if self.stop_reason_ == "interrupted":
+            warnings.warn("Training was interrupted; the best model so far is kept.", stacklevel=2)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to one file, which `polytrain.load` and the commands read."""
+        check_is_fitted(self)
+        model_file.save(self._pipeline, path)
+
+    def _adopt(self, pipeline: Pipeline) -> Self:
+        self._pipeline, self.model_, self.history_ = pipeline, pipeline.model, pipeline.history
+        self.n_steps_, self.stop_reason_ = pipeline.run["steps"], pipeline.run["stop_reason"]
+        self.notes_, self.n_features_in_ = pipeline.run["notes"], len(pipeline.columns)
+        if pipeline.named:
+            self.feature_names_in_ = np.array(pipeline.columns, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        if isinstance(pipeline.target, Classes):
+            self.classes_ = pipeline.target.labels
+        return self
+
+    def _predict(self, X: Any) -> np.ndarray:
+        if not hasattr(self, "_pipeline"):
+            check_is_fitted(self)
+        pipeline = self._pipeline
+        return pipeline.predict(self._table(X, pipeline.columns, pipeline.named))
+
+    def _table(self, X: Any, columns: list[str], named: bool) -> Table:
+        """New rows. Columns match by name where both sides have names, and else by position."""
+        if (table := frames.from_frame(X)) is None:
+            return self._from_array(X, columns)
+        if named and _has_names(X):
+            return table
+        self._check_width(len(table.columns), columns)
+        return table.holding(dict(zip(columns, table.columns.values(), strict=True)))
+
+    def _from_array(self, X: Any, columns: list[str] | None) -> Table:
+        if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f"):
+            X = np.ma.filled(X.astype(object), np.nan) if np.ma.isMaskedArray(X) else X
+            X = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
+        columns = columns or [f"x{i}" for i in range(X.shape[1])]
+        self._check_width(X.shape[1], columns)
+        return frames.from_matrix(X, columns)
+
+    def _check_width(self, width: int, columns: list[str]) -> None:
+        if width != len(columns):
+            raise InputError(
+                f"X has {width} features, but {type(self).__name__} is expecting {len(columns)} "
+                "features as input."
+            )
+
+    def _seed(self) -> int:
+        if self.random_state is None:  # fresh entropy; NumPy's global generator is left alone
+            return int(np.random.default_rng().integers(2**31))
+        if isinstance(self.random_state, numbers.Integral) and int(self.random_state) >= 0:
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _target(self, y: Any) -> Target:
+        raise NotImplementedError
+
+    def _truth(self, y: Any, target: Any) -> np.ndarray:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+@dataclasses.dataclass(repr=False, eq=False, kw_only=True)
+class NeuralClassifier(ClassifierMixin, _Neural):
+    """A neural classifier for arrays and data frames, trained by any trainer.
+
+    Columns may hold numbers, text, dates and gaps. Labels may be of any one type.
+
+    Args:
+        model: A registered name. "auto" is an MLP sized to suit the trainer.
+        hidden, activation, dropout, batch_norm: The model's settings. None suits the trainer.
+        trainer: A name, a trainer or a searcher. "auto" is Adam, or ES if there is no gradient.
+        objective: A name, or `f(logits, class_numbers)` to minimise. "auto" is cross-entropy.
+        learning_rate, options: Settings of a named trainer, as in `options={"population": 200}`.
+        batch_size: Rows per step; None for all of them; "auto" to suit the trainer.
+        max_steps, time_limit: The budget, in steps and in seconds. With neither, the trainer's own.
+        validation_fraction: The share of rows set aside to choose the best step and stop early,
+            unless that makes fewer than 20 rows. 0 or None trains on all rows.
+        patience: Looks at the validation rows without improvement before stopping.
+        class_weight: "balanced", or a mapping from labels to weights.
+        callback: Gets a `Status` between chunks of steps. Returning True stops the fit.
+        verbose: Show a progress bar.
+        random_state: A seed, for a fit that repeats.
+
+    Attributes:
+        classes_, n_features_in_, feature_names_in_: As in scikit-learn.
+        model_: The trained Equinox module, which takes preprocessed inputs.
+        history_: Arrays by name: step, seconds, cost, loss, validation and the trainer's own.
+        n_steps_, stop_reason_: How long training ran, and why it ended.
+        notes_: Which columns were left out, and why.
+    """
+
+    class_weight: Any = None
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each of `classes_`, for each row."""
+        return self._predict(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable label for each row."""
+        likeliest = self._predict(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _target(self, y: Any) -> Target:
+        names, y = _names(y, 1), column_or_1d(y, warn=True)
+        if y.dtype == object:
+            gaps = np.array([x is None or str(x) in ("nan", "<NA>") for x in y.tolist()])
+            if gaps.any() or len({isinstance(x, str) for x in y.tolist()}) > 1:
+                raise InputError(
+                    "y has gaps, or mixes text with numbers. Drop or relabel those rows."
+                )
+        elif y.dtype.kind == "f" and len(np.unique(check_array(y, ensure_2d=False))) > 2:
+            check_classification_targets(y)  # refuses a continuous target
+        if len(labels := np.unique(y)) < 2:
+            raise InputError("y has only one class. A classifier needs at least two.")
+        return Classes(names, labels)
+
+    def _truth(self, y: Any, target: Classes) -> np.ndarray:
+        y = np.ravel(np.asarray(y))
+        if not np.isin(y, target.labels).all():
+            raise InputError("y_val has labels that y does not.")
+        return np.searchsorted(target.labels, y)
+
+
+@dataclasses.dataclass(repr=False, eq=False, kw_only=True)
+class NeuralRegressor(RegressorMixin, _Neural):
+    """A neural regressor for one target or several, trained by any trainer.
+
+    It takes the arguments of `NeuralClassifier`, less `class_weight`. `objective="auto"` is the
+    mean squared error. A named objective, and so `history_`, is in standard deviations of each
+    target; a function `f(predictions, targets)` gets both in the units and shape of `y`.
+    """
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predicted values, shaped as `y` was."""
+        values, target = self._predict(X), self._pipeline.target
+        return values[:, 0] if isinstance(target, Values) and target.flat else values
+
+    def _target(self, y: Any) -> Target:
+        shape = np.asarray(y).shape
+        return Values(_names(y, shape[1] if len(shape) > 1 else 1), flat=len(shape) == 1)
+
+    def _truth(self, y: Any, target: Values) -> np.ndarray:
+        y = check_array(y, dtype=float, ensure_2d=False, input_name="y", estimator=self)
+        return y.reshape(len(y), target.outputs)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def load(path: str | os.PathLike[str]) -> NeuralClassifier | NeuralRegressor:
+    """The estimator in a model file. No code in the file is run."""
+    pipeline = model_file.load(path)
+    kind = NeuralClassifier if isinstance(pipeline.target, Classes) else NeuralRegressor
+    settings = {k: _revived(v) for k, v in pipeline.settings.items() if k in kind().get_params()}
+    return kind(**settings)._adopt(pipeline)
+
+
+def _revived(setting: Any) -> Any:
+    if isinstance(setting, dict) and list(setting) == ["pairs"]:
+        return dict(setting["pairs"])
+    return tuple(setting) if isinstance(setting, list) else setting
+
+
+def _has_names(X: Any) -> bool:
+    names = getattr(X, "column_names", getattr(X, "columns", [None]))
+    return all(isinstance(name, str) for name in names)
+
+
+def _names(y: Any, count: int) -> list[str]:
+    """The names of the target columns: the user's, if they gave any."""
+    names = list(getattr(y, "columns", [getattr(y, "name", None)]))
+    if len(names) == count and all(isinstance(name, str) and name for name in names):
+        return names
+    return ["y"] if count == 1 else [f"y{i}" for i in range(count)]

@@ -1,0 +1,57 @@
+"""The report: one HTML page that needs no other file."""
+
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from polytrain import __version__
+from polytrain.data.targets import Classes
+from polytrain.estimators.pipeline import Pipeline
+from polytrain.loop.status import STOP_REASONS
+from polytrain.report import plots
+from polytrain.report.scores import score_rows
+from polytrain.report.words import describe_network
+
+_CLASSES_SHOWN = 30
+_TARGETS_SHOWN = 6
+
+
+def render(
+    pipeline: Pipeline, metrics: dict[str, Any], predicted: np.ndarray, truth: np.ndarray
+) -> str:
+    """The page for a fit, given its metrics and its predictions for the test rows."""
+    target, objective = pipeline.target, metrics["objective"]
+    parts: dict[str, Any] = {}
+    if isinstance(target, Classes):
+        parts["confusion"] = _confusion(target, predicted.argmax(axis=1), truth)
+    else:
+        objective += ", standardised"
+        each = list(zip(predicted.T, truth.T, target.names, strict=True))[:_TARGETS_SHOWN]
+        parts["fits"] = [
+            (one[2], plots.predicted_against_true(*one), plots.residuals(*one)) for one in each
+        ]
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("polytrain.report"), autoescape=True)
+    return templates.get_template("report.html").render(
+        metrics=metrics,
+        scores=score_rows(metrics, "network"),
+        network=describe_network(pipeline.network, metrics["weights"]),
+        stopped=STOP_REASONS[metrics["stop_reason"]],
+        curves=plots.learning_curves(pipeline.history, metrics["best_step"], objective),
+        features=pipeline.features,
+        version=__version__,
+        **parts,
+    )
+
+
+def _confusion(target: Classes, said: np.ndarray, truth: np.ndarray) -> dict[str, Any]:
+    """Counts by true and predicted class. Classes past the commonest share one row and column."""
+    common = np.argsort(-np.bincount(truth[truth >= 0], minlength=target.outputs), kind="stable")
+    shown = np.sort(common[:_CLASSES_SHOWN])
+    position = np.full(target.outputs + 1, len(shown))
+    position[shown] = np.arange(len(shown))
+    counts = np.zeros((len(shown) + 1, len(shown) + 1), int)
+    np.add.at(counts, (position[truth], position[said]), 1)
+    labels = [str(label) for label in target.labels[shown]]
+    labels += ["(other)"] if counts[-1].any() or counts[:, -1].any() else []
+    return {"labels": labels, "counts": counts[: len(labels), : len(labels)].tolist()}

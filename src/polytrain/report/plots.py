@@ -1,0 +1,84 @@
+"""The report's figures, each as an SVG image in a data URL."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+_BLUE, _ORANGE, _GREY = "#2563a8", "#d9730d", "#777777"
+_POINTS = 1500
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,  # a column's name is text, whatever dollar signs it has
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.limits": (-4, 7),
+    "legend.frameon": False,
+}
+
+
+def learning_curves(history: dict[str, np.ndarray], best_step: int, objective: str) -> str:
+    def draw(axes: Any) -> None:
+        steps, marker = history["step"], "." if len(history["step"]) < 30 else ""
+        axes.plot(steps, history["loss"], color=_BLUE, marker=marker, label="training")
+        if np.isfinite(history["validation"]).any():
+            axes.plot(
+                steps, history["validation"], color=_ORANGE, marker=marker, label="validation"
+            )
+        axes.axvline(best_step, color=_GREY, linestyle=":", label="model kept")
+        losses = np.concatenate([history["loss"], history["validation"]])
+        losses = losses[np.isfinite(losses)]
+        if losses.min() > 0 and losses.max() > 10 * losses.min():
+            axes.set_yscale("log")
+            wide = losses.max() > 1000 * losses.min()
+            axes.yaxis.set(
+                major_locator=LogLocator(subs=(1,) if wide else (1, 2, 5)),
+                major_formatter="{x:g}",
+                minor_locator=NullLocator(),
+            )
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        axes.set(xlabel="step", ylabel=objective)
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
+
+    return _image(draw)
+
+
+def predicted_against_true(predicted: np.ndarray, truth: np.ndarray, name: str) -> str:
+    def draw(axes: Any) -> None:
+        _scatter(axes, truth, predicted)
+        axes.plot(*2 * [[truth.min(), truth.max()]], color=_GREY, linewidth=1)
+        axes.set(xlabel=f"true {name[:40]}", ylabel="predicted")
+
+    return _image(draw)
+
+
+def residuals(predicted: np.ndarray, truth: np.ndarray, name: str) -> str:
+    def draw(axes: Any) -> None:
+        _scatter(axes, predicted, truth - predicted)
+        axes.axhline(0, color=_GREY, linewidth=1)
+        axes.set(xlabel=f"predicted {name[:40]}", ylabel="residual (true − predicted)")
+
+    return _image(draw)
+
+
+def _scatter(axes: Any, x: np.ndarray, y: np.ndarray) -> None:
+    every = len(x) // _POINTS + 1
+    axes.plot(x[::every], y[::every], ".", color=_BLUE, alpha=0.45, markeredgewidth=0)
+    axes.locator_params(nbins=5)
+
+
+def _image(draw: Callable[[Any], None]) -> str:
+    svg = io.BytesIO()
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, in its own fonts
+        figure = Figure(figsize=(5.2, 3.6))
+        draw(figure.add_axes((0.17, 0.14, 0.79, 0.76)))
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

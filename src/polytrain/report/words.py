@@ -1,0 +1,16 @@
+"""Sentences that the terminal and the report share."""
+
+from typing import Any
+
+
+def describe_network(network: dict[str, Any], weights: int) -> str:
+    """For example "mlp 57-128-128-2, relu, 24,194 weights"."""
+    settings = network["settings"]
+    hidden = settings.get("hidden", ())
+    sizes = [
+        network["inputs"],
+        *([hidden] if isinstance(hidden, int) else hidden),
+        network["outputs"],
+    ]
+    extras = [settings.get("activation") if hidden else None, f"{weights:,} weights"]
+    return ", ".join([f"{network['name']} {'-'.join(map(str, sizes))}", *filter(None, extras)])
