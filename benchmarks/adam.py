@@ -13,7 +13,7 @@ from common import fastest, geometric_mean, header, isolated, random_table, row,
 NETWORKS = [(57, 64, 64, 2), (16, 128, 128, 26), (784, 128, 10), (784, 256, 128, 10)]
 BATCHES = [32, 128, 256]
 CASES = list(itertools.product(NETWORKS, BATCHES))
-ROWS, STEPS = 8192, 1024
+ROWS, STEPS = 8192, 2048
 
 
 def ours():
@@ -43,7 +43,7 @@ def pytorch():
         inputs, labels = map(torch.as_tensor, random_table(sizes, ROWS))
         layers = [(torch.nn.Linear(*s), torch.nn.ReLU(True)) for s in itertools.pairwise(sizes)]
         model = torch.nn.Sequential(*list(itertools.chain(*layers))[:-1])
-        adam = torch.optim.Adam(model.parameters(), 0.003, fused=True)
+        adam = torch.optim.Adam(model.parameters(), 0.005, fused=True)
 
         def run():
             for _ in range(STEPS * batch // ROWS):

@@ -9,8 +9,7 @@ import numpy as np
 from polytrain.api.inputs import as_model, as_rows, count_rows, output_of
 from polytrain.core.compiled import compiled
 from polytrain.core.devices import Devices
-from polytrain.layers.stateful import call
-from polytrain.objectives.supervised import fixed_key
+from polytrain.objectives.supervised import infer
 
 _TILE_PRODUCTS = 1 << 21
 _TILES_IN_FLIGHT = 64
@@ -55,4 +54,4 @@ class Predictor:
 
 @compiled
 def _forward(model: Any, inputs: Any) -> Any:
-    return jax.vmap(lambda x: call(model, x, key=fixed_key()))(inputs)
+    return jax.vmap(lambda x: infer(model, x))(inputs)

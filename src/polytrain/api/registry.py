@@ -13,7 +13,7 @@ from polytrain.trainers.then import stages
 Factory = Callable[..., Any]
 
 
-def pso_bp(population: int = 64, learning_rate: float = 0.003, share: float = 0.2) -> Then:
+def pso_bp(population: int = 64, learning_rate: float = 0.005, share: float = 0.2) -> Then:
     """A swarm finds a starting point, and Adam refines it."""
     return Then(Search(search.PSO(population)), first_order.adam(learning_rate), share)
 

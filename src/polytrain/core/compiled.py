@@ -11,7 +11,7 @@ import numpy as np
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PROGRAMS_KEPT = 48
-_ARRAYS = (jax.Array, np.ndarray, np.generic)
+_ARRAYS = (jax.Array, jax.ShapeDtypeStruct, np.ndarray, np.generic)
 
 
 def compiled(function: Function, *, donate_first: bool = False) -> Function:
@@ -29,6 +29,14 @@ def compiled(function: Function, *, donate_first: bool = False) -> Function:
         return _rebuild(fixed.value, arrays)
 
     return cast(Function, call)
+
+
+def shapes_of(function: Callable[..., Any], first: Any, *rest: Any) -> Any:
+    """The shapes and types that `function` returns. It is traced once, and never compiled."""
+    head, tail = _Flat(first), _Flat(rest)
+    program = _program(function, False, head.signature, tail.signature)
+    shapes, fixed = program.eval_shape(head.arrays, tail.arrays)
+    return _rebuild(fixed.value, shapes)
 
 
 class _Flat:

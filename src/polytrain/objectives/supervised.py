@@ -10,7 +10,7 @@ from jax import Array
 
 from polytrain.core import trees
 from polytrain.core.batch import Batch
-from polytrain.core.compiled import fenced
+from polytrain.core.compiled import fenced, shapes_of
 from polytrain.core.protocols import Objective, Offer
 from polytrain.core.random import as_key, key_words
 from polytrain.layers.stateful import BATCH_AXIS, call, observe
@@ -72,7 +72,7 @@ class Supervised(Objective):
 
         def one(x: Any, target: Array, weight: Array) -> tuple[Array, Array]:
             weights, rest = trees.split_weights(like)
-            output, pull = jax.vjp(lambda w: call(trees.join(w, rest), x, key=fixed_key()), weights)
+            output, pull = jax.vjp(lambda w: infer(trees.join(w, rest), x), weights)
             factor, residuals = loss.gauss_newton(output, target)
             seeds = (jnp.sqrt(weight) * factor).reshape(-1, *output.shape).astype(output.dtype)
             rows = jax.vmap(lambda seed: trees.flatten(pull(seed)))(seeds)
@@ -94,12 +94,12 @@ def fixed_key() -> Array:
 
 def output_shape(model: Any, inputs: Any) -> Any:
     """The shape and type of the model's output for one of these rows. Nothing is compiled."""
-    arrays, rest = eqx.partition(trees.set_inference(model, True), eqx.is_array)
+    return shapes_of(infer, trees.set_inference(model, True), _one(inputs))
 
-    def run(arrays: Any, x: Any) -> Any:
-        return call(eqx.combine(arrays, rest), x, key=fixed_key())
 
-    return jax.eval_shape(run, arrays, _one(inputs))
+def infer(model: Any, x: Any) -> Any:
+    """The output for one example, from a model in inference mode."""
+    return call(model, x, key=fixed_key())
 
 
 def _one(rows: Any) -> Any:

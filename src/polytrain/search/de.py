@@ -21,10 +21,10 @@ class DE(Searcher):
     """
 
     population: int = 64
-    weight: float = 0.5
+    weight: float = 0.6
     dither: float = 0.3
-    crossover: float = 0.5
-    greed: float = 0.5
+    crossover: float = 0.9
+    greed: float = 0.3
 
     def __check_init__(self) -> None:
         check_count("population", self.population, 4)

@@ -24,7 +24,7 @@ class ES(Searcher):
 
     population: int = 64
     sigma: float = 0.1
-    learning_rate: float = 0.05
+    learning_rate: float = 0.1
 
     def __check_init__(self) -> None:
         check_count("population", self.population, 4)

@@ -43,7 +43,7 @@ class Creep(eqx.Module):
     The step shrinks to nothing along a cosine as the budget is spent.
     """
 
-    rate: float = 0.1
+    rate: float = 0.2
     size: float = 0.3
 
     def __check_init__(self) -> None:

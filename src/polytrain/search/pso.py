@@ -31,7 +31,7 @@ class PSO(Searcher):
     inertia: float = 0.7298
     cognitive: float = 1.49618
     social: float = 1.49618
-    max_speed: float = 0.2
+    max_speed: float = 0.1
 
     def __check_init__(self) -> None:
         check_count("population", self.population, 2)

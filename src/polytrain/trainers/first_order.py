@@ -36,7 +36,7 @@ def rmsprop(learning_rate: float = 0.002, decay: float = 0.9, schedule: str = "c
 
 
 def adam(
-    learning_rate: float = 0.003, b1: float = 0.9, b2: float = 0.999, schedule: str = "cosine"
+    learning_rate: float = 0.005, b1: float = 0.9, b2: float = 0.999, schedule: str = "cosine"
 ) -> Gradient:
     """Adam: moving averages m of g and v of g², corrected for bias; θ ← θ − η·m/(√v + ε)."""
     check_number("b1", b1, 0, 1, "[)")
