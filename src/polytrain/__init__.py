@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from polytrain import layers, models, objectives, search, spaces, trainers
+    from polytrain import export, layers, models, objectives, search, spaces, trainers
     from polytrain.api.prediction import predict
     from polytrain.api.registry import names, register
     from polytrain.api.training import train
@@ -29,6 +29,7 @@ __all__ = [
     "NeuralRegressor",
     "PolytrainError",
     "Result",
+    "export",
     "layers",
     "load",
     "models",

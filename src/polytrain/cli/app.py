@@ -92,7 +92,7 @@ def fit(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in DIR.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Fit a network to a table; write the model, a report and its scores."""
+    """Fit a network to a table, and write the model and a report."""
     options = dict(locals())
     from polytrain.cli import fitting
 
@@ -132,6 +132,20 @@ def evaluate(
     from polytrain.cli import applying
 
     applying.evaluate(model, applying.Source(data, decimal, dates, sheet), target, weight, as_json)
+
+
+@app.command()
+def export(
+    model: ModelFile,
+    onnx: Annotated[Path | None, _option("FILE", "An ONNX graph.")] = None,
+    numpy: Annotated[Path | None, _option("FILE.py", "A function that needs only NumPy.")] = None,
+    arrays: Annotated[Path | None, _option("FILE.npz", "The weights and the scaling.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a model in a form that runs without polytrain."""
+    from polytrain.cli import exporting
+
+    exporting.write(model, {"onnx": onnx, "numpy": numpy, "arrays": arrays}, as_json)
 
 
 @app.command("list")

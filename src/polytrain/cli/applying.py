@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from polytrain.cli.cache import use_compilation_cache
-from polytrain.cli.folder import MODEL
+from polytrain.cli.folder import model_path, refuse_to_replace
 from polytrain.cli.source import Source, unseen_notes
 from polytrain.cli.terminal import printable, say, say_json, say_table, tell, tell_notes
 from polytrain.core.errors import InputError
@@ -28,9 +28,7 @@ __all__ = ["Source", "evaluate", "predict"]
 
 def predict(model: Path, source: Source, out: Path | None, as_json: bool) -> None:
     pipeline = _load(model)
-    inputs = [path for path in (_file(model), Path(source.path)) if path.exists()]
-    if out and out.is_file() and any(out.samefile(path) for path in inputs):
-        raise InputError(f"--out would replace the input {out}. Choose another file.")
+    refuse_to_replace(out, [model_path(model), Path(source.path)])
     blocks = _predictions(pipeline, source)
     if as_json and not out:
         every = list(blocks)
@@ -64,13 +62,9 @@ def evaluate(
         say_table(score_rows({"test": scores}, "network"))
 
 
-def _file(model: Path) -> Path:
-    return model / MODEL if model.is_dir() else model
-
-
 def _load(model: Path) -> Pipeline:
     use_compilation_cache()
-    return model_file.load(_file(model))
+    return model_file.load(model_path(model))
 
 
 def _predictions(pipeline: Pipeline, source: Source) -> Iterator[dict[str, np.ndarray]]:

@@ -13,7 +13,7 @@ from polytrain.estimators import model_file
 from polytrain.estimators.pipeline import Pipeline
 from polytrain.storage.atomic import replacing
 
-MODEL = "model.ptm"
+_MODEL = "model.ptm"
 
 
 class Folder:
@@ -26,7 +26,7 @@ class Folder:
             raise InputError("Say which run to resume, with --out DIR.")
         numbered = (Path(f"{default}-{n}" if n > 1 else default) for n in itertools.count(1))
         self.path = path or next(each for each in numbered if not each.exists())
-        self.model, self.report = self.path / MODEL, self.path / "report.html"
+        self.model, self.report = self.path / _MODEL, self.path / "report.html"
         self.metrics, self.checkpoint = self.path / "metrics.json", self.path / "checkpoint.ptc"
         if resume and overwrite:
             raise InputError("Pass --resume or --overwrite, not both.")
@@ -81,3 +81,13 @@ class Folder:
         if self._made:
             with contextlib.suppress(OSError):
                 self.path.rmdir()
+
+
+def model_path(given: Path) -> Path:
+    """A model file, given as itself or as the folder that `fit` wrote."""
+    return given / _MODEL if given.is_dir() else given
+
+
+def refuse_to_replace(out: Path | None, inputs: list[Path]) -> None:
+    if out and out.is_file() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"Writing to {out} would replace an input. Choose another file.")

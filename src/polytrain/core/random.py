@@ -80,7 +80,10 @@ def key_words(seed: int, *purpose: int) -> np.ndarray:
 
 
 def as_key(source: Array | np.ndarray) -> Array:
-    """A key of this generator, from two words or from a JAX key of any kind."""
+    """A key of this generator, from two words or from a JAX key of any kind.
+
+    The words are not mixed. Split a key that comes from a small seed before drawing with it.
+    """
     if jax.dtypes.issubdtype(source.dtype, jax.dtypes.prng_key):
         source = jax.random.key_data(source)
     return jax.random.wrap_key_data(jnp.asarray(source)[-2:], impl=_IMPL)

@@ -58,6 +58,15 @@ class Features:
         return [*self.numbers, *self.dates, *self.categories]
 
     @property
+    def input_names(self) -> list[str]:
+        """What each of the network's inputs stands for."""
+        waves = [f"{wave} of {unit}" for unit in ("year", "week", "day") for wave in ("sin", "cos")]
+        scaled = self.numbers + [f"{n}: {part}" for n in self.dates for part in ["days", *waves]]
+        flags = [f"{n} is a gap" for n, on in zip(scaled, self.scaling.flagged, strict=True) if on]
+        hot = [f"{name} = {level}" for name, known in self.categories.items() for level in known]
+        return scaled + flags + hot
+
+    @property
     def width(self) -> int:
         """How many inputs the network gets. With no usable column it gets one, which is 0."""
         return max(self.scaling.width + sum(map(len, self.categories.values())), 1)

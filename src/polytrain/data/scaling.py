@@ -7,7 +7,7 @@ import numpy as np
 
 _HEAVY_TAIL = 6.0  # typical deviations from the median, which a normal column never reaches
 _QUANTILE_ROWS = 20_000
-_FARTHEST = 1e6  # keeps a wild new value finite in float32
+FARTHEST = 1e6  # keeps a wild new value finite in float32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Scaling:
         z[gaps] = 0
         if self.squash.any():
             z[:, self.squash] = np.arcsinh(z[:, self.squash])
-        out[:, : len(self.centre)] = ((z - self.shift) * self.gain).clip(-_FARTHEST, _FARTHEST)
+        out[:, : len(self.centre)] = ((z - self.shift) * self.gain).clip(-FARTHEST, FARTHEST)
         out[:, len(self.centre) : self.width] = gaps[:, self.flagged]
 
 

@@ -69,7 +69,7 @@ def as_text(column: Column) -> Text:
 
 def fold(text: str) -> str:
     """What is left of a name or a value when case, spacing and Unicode form are ignored."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def _row(row: int) -> str:

@@ -14,7 +14,7 @@ from polytrain.core.errors import InputError, check_count, check_number, unknown
 from polytrain.core.random import as_key
 from polytrain.layers import ACTIVATIONS, BatchNorm, dense
 
-MAX_WEIGHTS = 500_000_000
+MAX_WEIGHTS = 200_000_000
 
 
 class MLP(eqx.Module):

@@ -1,5 +1,6 @@
 """The container of models and checkpoints: a zip of one JSON file and one safetensors file."""
 
+import hashlib
 import json
 import os
 import zipfile
@@ -22,10 +23,11 @@ def write(
 ) -> None:
     """Write atomically. `kind` is "model" or "checkpoint"."""
     header = {"format": f"polytrain {kind}", "version": FORMAT_VERSION, "written_by": __version__}
-    packed = {name: np.asarray(x, order="C") for name, x in arrays.items()}
+    packed = safetensors.numpy.save({name: np.asarray(x, order="C") for name, x in arrays.items()})
+    facts = json.loads(json.dumps(header | facts))
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr(_FACTS, json.dumps(header | facts, indent=1))
-        archive.writestr(_ARRAYS, safetensors.numpy.save(packed))
+        archive.writestr(_FACTS, json.dumps(facts | {"sha256": _seal(facts, packed)}, indent=1))
+        archive.writestr(_ARRAYS, packed)
 
 
 def read(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -41,7 +43,10 @@ def read(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Any], dict[
                         f"{path} has format version {facts['version']}, and this polytrain reads "
                         f"up to version {FORMAT_VERSION}. Upgrade polytrain."
                     )
-                return facts, safetensors.numpy.load(_member(archive, _ARRAYS))
+                packed = _member(archive, _ARRAYS)
+            if facts.pop("sha256") != _seal(facts, packed):
+                raise ValueError("its checksum does not match")
+            return facts, safetensors.numpy.load(packed)
         except InputError:
             raise
         except Exception as error:  # zip, JSON and safetensors each fail in many ways
@@ -54,6 +59,12 @@ def damaged(path: object, kind: str, cause: Exception) -> InputError:
         f"{path} is not a whole polytrain {kind}: it is another kind of file, or was cut short or "
         f"altered ({cause}). Use the file as polytrain wrote it."
     )
+
+
+def _seal(facts: dict[str, Any], packed: bytes) -> str:
+    seal = hashlib.sha256(json.dumps(facts).encode())
+    seal.update(packed)
+    return seal.hexdigest()
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -11,6 +11,7 @@ from jax import Array
 from polytrain.core import trees
 from polytrain.core.batch import Batch
 from polytrain.core.errors import check_number
+from polytrain.core.limits import check_memory
 from polytrain.core.protocols import (
     GRADIENT_PRICE,
     Offer,
@@ -22,6 +23,8 @@ from polytrain.core.protocols import (
     rows_per_step,
 )
 from polytrain.core.schedules import Schedule, as_schedule
+
+_BYTES_PER_WEIGHT = 36.0  # the start, the state with two moments, a gradient and the copies kept
 
 
 class Descent(NamedTuple):
@@ -66,7 +69,12 @@ class Gradient(Trainer):
 
     def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
         size = rows_per_step(batch_size, data.rows, self.batch_size)
-        epoch = -(-data.rows // (size or data.rows))
+        weights = trees.count_weights(problem.start)
+        check_memory(_BYTES_PER_WEIGHT * weights, "Training this model", weights, "weights")
+        units = sum(len(x) for x in trees.weight_leaves(problem.start) if x.ndim > 1)
+        rows = size or data.rows
+        check_memory(12.0 * units * rows, "Backpropagation", rows, "rows in a batch")
+        epoch = -(-data.rows // rows)
         steps = max(min(100 * epoch, 50_000), 3000, 5 * epoch)
         return Plan(size, steps, check_every=min(max(epoch, 25), 2000), patience=20)
 

@@ -10,6 +10,7 @@ from jax import Array
 from polytrain.core import trees
 from polytrain.core.batch import Batch
 from polytrain.core.errors import InputError, check_number
+from polytrain.core.limits import check_memory
 from polytrain.core.protocols import (
     JACOBIAN_ROW_PRICE,
     Offer,
@@ -78,6 +79,8 @@ class LevenbergMarquardt(Trainer):
                 f"Levenberg-Marquardt cannot hold a system of {size:,} weights and {residuals:,} "
                 f"residuals. Use a model of at most {MAX_SYSTEM:,} weights, or trainer='adam'."
             )
+        held = 4 * min(size, residuals) ** 2 + 2 * size * min(residuals, size)
+        check_memory(4.0 * held, "Levenberg-Marquardt", size, "weights", ", or trainer='adam'")
         return Plan(rows, steps=200, check_every=1, patience=20)
 
     def init(self, problem: Problem, key: Array) -> Damped:

@@ -8,6 +8,7 @@ from jax import Array
 
 from polytrain.core.batch import Batch
 from polytrain.core.errors import InputError
+from polytrain.core.limits import check_memory
 from polytrain.core.population import fittest, unscored
 from polytrain.core.protocols import (
     Plan,
@@ -25,7 +26,9 @@ from polytrain.core.trees import select
 from polytrain.spaces import Weights
 from polytrain.trainers.evaluator import score
 
-MAX_GENES = 1 << 29  # population x genes; a swarm holds about five such arrays
+MAX_GENES = 1 << 31  # population x genes
+MAX_POPULATION = 1 << 16
+_ARRAYS_HELD = 6  # of population x genes, at the peak
 _ALL_ROWS_UP_TO = 32_768
 _COPIED_BYTES = 1 << 32  # each device holds the data
 _DIVERSITY_GENES = 16
@@ -59,12 +62,14 @@ class Search(Trainer):
 
     def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
         population, size = self.searcher.population, _space(problem).size
-        if population * size > MAX_GENES:
+        most = min(MAX_GENES // size, MAX_POPULATION)
+        if population > most:
             raise InputError(
-                f"A population of {population:,} with {size:,} weights each is past the limit of "
-                f"{MAX_GENES:,} numbers. Use a population of at most {MAX_GENES // size:,}, a "
-                "smaller model, or trainer='adam'."
+                f"A population of {population:,} with {size:,} weights each is past the limit. "
+                f"Use a population of at most {most:,}, a smaller model, or trainer='adam'."
             )
+        needed = _ARRAYS_HELD * 4.0 * population * size
+        check_memory(needed, "This population", population, "members", ", or a smaller model")
         auto = None if data.rows <= _ALL_ROWS_UP_TO else _ALL_ROWS_UP_TO // 4
         copies = max(_COPIED_BYTES // sum(x.nbytes for x in jax.tree.leaves(data)), 2)
         devices = min(jax.local_device_count(), max(population // 4, 1), copies)

@@ -24,6 +24,7 @@ from polytrain.data.table import Column, Table, Text
 BLOCK_CHARACTERS = 1 << 25
 _BLOCK_LINES = 500_000
 _HEAD_CHARACTERS = 1 << 18
+_HEAD_LINES = 60
 _GAPS = ", ".join(map(literal, sorted(GAPS)))
 
 
@@ -31,7 +32,7 @@ def blocks(
     text: IO[str], hints: Hints, scratch: Path, unit: str = "line", separator: str | None = None
 ) -> Iterator[Table]:
     """The rows of `text`. Messages call a line a `unit`."""
-    head = text.readlines(_HEAD_CHARACTERS) + list(itertools.islice(text, 60))
+    head = text.readlines(_HEAD_CHARACTERS) + list(itertools.islice(text, _HEAD_LINES))
     head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
     try:
         layout = find_layout(head, hints, separator)
@@ -121,10 +122,9 @@ def _tidied(block: str, layout: Layout, before: int, unit: str) -> tuple[str, An
     out, lines, width = io.StringIO(), [], len(layout.names)
     writer = csv.writer(out, lineterminator="\n")
     try:
-        for last, row in layout.dialect.records(io.StringIO(block + "\n")):
-            inner = "".join(row).count("\n")
-            lines.append(before + last - inner)
-            if inner and _runs_on(row, layout):
+        for line, row in layout.dialect.records(io.StringIO(block + "\n")):
+            lines.append(before + line)
+            if "\n" in "".join(row) and _runs_on(row, layout):
                 raise csv.Error
             if len(row) < layout.named or "".join(row[width:]).strip():
                 raise InputError(

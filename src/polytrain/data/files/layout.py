@@ -26,13 +26,17 @@ class Dialect:
     def records(
         self, lines: Iterable[str], strict: bool = False
     ) -> Iterator[tuple[int, list[str]]]:
-        """The rows that are not blank, each with the number of its last line, counting from 1."""
+        """The rows that are not blank, each with the number of its first line, counting from 1."""
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         quoting: Any = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         rows = csv.reader(
             lines, delimiter=self.separator, quoting=quoting, skipinitialspace=True, strict=strict
         )
-        return ((rows.line_num, row) for row in rows if "".join(row).strip())
+        first = 1
+        for row in rows:
+            if "".join(row).strip():
+                yield first, row
+            first = rows.line_num + 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +68,8 @@ def find_layout(lines: list[str], hints: Hints, separator: str | None = None) ->
     cells = [[row[i].strip() for row in body if i < len(row)] for i in range(len(names))]
     numeric = [any(map(is_number, column[:30])) or not any(column) for column in cells]
     decimal = decimal_mark(cell for column in cells for cell in column)
-    return Layout(dialect, samples[dialect][at][0], names, _filled_to(header), numeric, decimal)
+    last_line = samples[dialect][at][0] + "".join(rows[at]).count("\n")
+    return Layout(dialect, last_line, names, _filled_to(header), numeric, decimal)
 
 
 def _dialect(lines: list[str], separator: str) -> Dialect:
