@@ -1,9 +1,9 @@
 """`polytrain fit` and then `predict`, with every trainer at its defaults, on four real tables.
 
-    python proofs/main_job.py [TRAINER ...]
+    python proofs/main_job.py [TRAINER ...] [TABLE ...]
 
 Prints the median held-out score over seeds 0 to 4 and the slowest whole `fit` process, and fails
-if either misses its bar. All of it takes about a quarter of an hour on two cores.
+if either misses its bar. All of it takes about 20 minutes on two cores.
 """
 
 import csv
@@ -55,12 +55,12 @@ def one_run(train, new, target, trainer, seed):
     return test["accuracy"], statistics.mean(a == b for a, b in pairs), seconds
 
 
-def main(trainers):
-    print("| Trainer |", " | ".join(JOBS), "|\n" + "| --- " * (len(JOBS) + 1) + "|")
+def main(trainers, tables):
+    print("| Trainer |", " | ".join(tables), "|\n" + "| --- " * (len(tables) + 1) + "|")
     passed = True
     for trainer in trainers:
         cells = []
-        for *job, with_gradient, without in JOBS.values():
+        for *job, with_gradient, without in map(JOBS.get, tables):
             held, written, seconds = zip(
                 *(one_run(*job, trainer, s) for s in range(5)), strict=True
             )
@@ -77,4 +77,5 @@ def main(trainers):
 
 
 if __name__ == "__main__":
-    sys.exit(not main(sys.argv[1:] or GRADIENT + SEARCH))
+    chosen = ([x for x in each if x in sys.argv] or each for each in (GRADIENT + SEARCH, [*JOBS]))
+    sys.exit(not main(*chosen))

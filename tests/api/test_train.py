@@ -164,3 +164,41 @@ def test_a_registered_searcher_is_a_trainer_everywhere(monkeypatch):
     assert pt.NeuralClassifier(trainer="small-pso", max_steps=3).fit(X, Y).n_steps_ == 3
     with pytest.raises(pt.InputError, match="taken"):
         pt.register("searcher", "adam", pt.search.PSO)
+
+
+def test_an_objective_that_reads_a_changed_setting_is_compiled_again():
+    aim = {}
+
+    def miss(outputs, targets):
+        return (outputs[:, 0] - aim["scalar"] - aim["array"].sum()) ** 2
+
+    for aim["scalar"], aim["array"] in [
+        (1.0, jnp.zeros(2)),
+        (-1.0, jnp.zeros(2)),
+        (-1.0, jnp.ones(2)),
+    ]:
+        bias = (
+            pt.train(mlp(outputs=1, hidden=()), (0 * X, Y), miss, "gd", steps=200)
+            .model.layers[0]
+            .bias
+        )
+        assert bias[0] == pytest.approx(aim["scalar"] + float(aim["array"].sum()), abs=1e-3)
+
+
+def test_a_column_against_a_vector_is_refused_but_a_ranking_loss_is_not():
+    with pytest.raises(pt.InputError, match="compares every row with every other"):
+        pt.train(mlp(outputs=1), values(), lambda o, t: jnp.mean((o - t) ** 2))
+
+    def ranking(outputs, targets):
+        ordered = targets.reshape(-1, 1) > targets.reshape(1, -1)
+        return jnp.mean(ordered * jax.nn.softplus(outputs.T - outputs))
+
+    assert pt.train(mlp(outputs=1), values(), ranking, steps=2).steps == 2
+
+
+@pytest.mark.parametrize("trainer", ["lm", "pso"])
+def test_half_precision_weights_train(trainer):
+    model = eqx.nn.Linear(4, 2, dtype=jnp.bfloat16, key=KEY)
+    result = pt.train(model, (X, (X[:, 0] > 0).astype(int)), trainer=trainer, steps=30)
+    assert result.model.weight.dtype == jnp.bfloat16
+    assert result.history["loss"][-1] < 0.3

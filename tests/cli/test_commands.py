@@ -241,3 +241,32 @@ def test_list_export_and_demo(command):
 def test_help_imports_nothing_heavy():
     code = "import sys, polytrain.cli; print([m for m in ('jax', 'numpy') if m in sys.modules])"
     assert python(code) == "[]"
+
+
+def test_markers_totals_and_exact_labels(command):
+    frame = FRAME[["age", "spend"]].assign(
+        y=(FRAME["spend"] > 6).astype(int).astype(str).mask(np.arange(240) == 5, "-")
+    )
+    frame.to_csv("a.csv", index=False)
+    assert (
+        succeeds(command, "fit", "a.csv", "--target", "y", *QUICK, "--json")["network"]["outputs"]
+        == 2
+    )
+    pd.concat([frame[["age", "spend"]], frame[["age", "spend"]].sum().to_frame().T]).to_csv(
+        "a.csv", index=False
+    )
+    assert "line 242: it holds the columns' totals" in succeeds(
+        command, "fit", "a.csv", "--target", "age", *QUICK
+    )
+    FRAME.assign(y=np.tile(["a", "A", "NA"], 80)).to_csv("a.csv", index=False)
+    succeeds(command, "fit", "a.csv", "--target", "y", "--exact-labels", *QUICK, "--out", "run")
+    assert pt.load("run/model.ptm").classes_.tolist() == ["A", "NA", "a"]
+
+
+def test_predict_names_a_missing_input_and_ignores_repeated_extra_columns(command):
+    succeeds(command, *BOUGHT, "--out", "run", "--test", "a.csv")
+    assert "Error: nothing.csv" in command("predict", "run", "nothing.csv", "--out", "p.csv")[2]
+    Path("b.csv").write_text("note;age;visits;city;note\nx;30;1;Oslo;y\n")
+    assert "rare or absent" in succeeds(command, "predict", "run", "b.csv")
+    people(50, 1).to_csv("b.csv", index=False)
+    assert "other data" in command(*BOUGHT, "--out", "run", "--test", "b.csv", "--resume")[2]

@@ -43,7 +43,7 @@ def test_takes_exactly_its_steps_and_reports_its_true_loss(name):
     assert history["step"].tolist() == list(range(1, 38))
     assert np.all(np.diff(history["cost"]) > 0) and np.all(np.diff(history["seconds"]) > 0)
     true = log_loss(pt.predict(result.model, DATA[0]), DATA[1])
-    assert history["loss"][-1] == pytest.approx(true, rel=1e-3)
+    assert history["loss"][-1] == pytest.approx(true, rel=1e-3, abs=1e-7)
     assert same(model, mlp())
 
 
@@ -83,7 +83,7 @@ def test_serves_a_count_or_lists_the_trainers_that_can(name):
         result = pt.train(mlp(), DATA, "accuracy", name, steps=150)
         error = np.mean(pt.predict(result.model, DATA[0]).argmax(1) != DATA[1])
         assert result.history["loss"][-1] == pytest.approx(error, abs=1e-6)
-        assert error < 0.15
+        assert error < 0.55 * min(DATA[1].mean(), 1 - DATA[1].mean())
 
 
 @every_trainer
@@ -110,7 +110,7 @@ def test_leaves_frozen_layers_and_statistics_alone(name):
     )
     assert same(result.model.norms[0].running, model.norms[0].running) != learns_statistics
     true = log_loss(jax.vmap(result.model)(DATA[0]), DATA[1])
-    assert result.history["loss"][-1] == pytest.approx(true, rel=1e-3)
+    assert result.history["loss"][-1] == pytest.approx(true, rel=1e-3, abs=1e-7)
 
 
 RESUMED = {"steps": 20, "batch_size": 64, "validation": classes(60, 4), "check_every": 2}

@@ -39,6 +39,7 @@ def test_any_float_reads_back(value):
         ("12.5%", 0.125),
         ("(3.5)", -3.5),
         ("−2", -2),
+        ("2.5-", -2.5),
         ("TRUE", 1),
         ("1,23,456", 123456),
         ("1E3", 1000),
@@ -57,10 +58,16 @@ def test_a_marker_among_numbers_is_a_gap(marker):
     np.testing.assert_array_equal(read(["1.5", marker, "3"])[0], [1.5, np.nan, 3])
 
 
-@pytest.mark.parametrize("strays", [["12 kg"], ["1,5"], ["<5"] * 30])
+@pytest.mark.parametrize("strays", [["12 kg"], ["1,5"], ["<5"] * 30, [f"<{i}" for i in range(30)]])
 def test_any_other_stray_is_named(strays):
     with pytest.raises(InputError, match=f"column 'x', row 50 .*'{strays[0]}' is not a number"):
         read([f"{i}.25" for i in range(50)] + strays)
+
+
+def test_numbers_with_a_unit_are_not_taken_for_categories():
+    with pytest.raises(InputError, match="'0 kg' is a number with a unit"):
+        read([f"{i % 30} kg" for i in range(90)])
+    assert len(read([f"{i}{seat}" for i in range(9) for seat in "ABC"] * 3)[0].levels) == 27
 
 
 def test_a_mostly_numeric_set_of_codes_is_categories_with_a_note():
@@ -107,3 +114,46 @@ def test_identifiers_and_free_text_are_left_out_but_a_counter_is_not():
     assert "free text" in read([f"a remark on {i}" for i in counter])[1][0]
     for name in ("day", "paid", "acid"):
         assert read(counter, name)[0].tolist() == list(range(50))
+
+
+@pytest.mark.parametrize("form", ["CHF {}.50", "{},5 zł", "'{}.5", '="{}"'])
+def test_other_marks_around_numbers_are_named_but_numbered_names_are_not(form):
+    with pytest.raises(InputError, match="row 0"):
+        read([form.format(i % 30) for i in range(90)])
+    assert len(read([f"shop {i % 30}" for i in range(90)])[0].levels) == 30
+
+
+def test_a_column_that_is_mostly_one_marker_is_still_numbers():
+    with pytest.raises(InputError, match=r"'n\.d\.' is not a number"):
+        read(["n.d."] * 200 + [f"{i}.5" for i in range(30)])
+
+
+def test_a_bare_number_among_percentages_is_named():
+    with pytest.raises(InputError, match="'15' is not a number like"):
+        read(["12%", "0", "7%", "15", "9%"])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "1970-02-01 00:00:00 UTC",
+        "01FEB1970",
+        "Sun, 1st Feb 1970",
+        "1. February 1970",
+        "Feb 1970",
+        "02/1970",
+    ],
+)
+def test_more_ways_to_write_a_date(cell):
+    assert read([cell])[0].tolist() == [31]
+
+
+def test_a_known_order_is_never_overridden_and_a_short_year_first_is_noticed():
+    with pytest.raises(InputError, match="'03/14/2024' is not a date"):
+        read(["03/04/2024", "03/14/2024"], order="dmy")
+    year_first = [f"24-01-{day:02}" for day in range(1, 29)]
+    with pytest.raises(InputError, match="--dates ymd"):
+        read(year_first)
+    assert (
+        read(year_first, order="ymd")[0][0] == read([f"{d:02}/01/24" for d in range(1, 29)])[0][0]
+    )

@@ -156,3 +156,67 @@ def test_an_npz_with_a_pickle_is_not_unpickled(tmp_path):
     np.savez(tmp_path / "a.npz", x=np.array([{}, {}]))
     with pytest.raises(InputError, match="plain arrays"):
         files.read(tmp_path / "a.npz")
+
+
+def written(tmp_path, lines):
+    (tmp_path / "a.csv").write_text("\n".join(lines), "utf-8")
+    return tmp_path / "a.csv"
+
+
+@pytest.mark.parametrize("odd", ['"1,2"', "192.168.100.101"])
+def test_text_in_one_column_does_not_change_the_decimal_mark_of_another(odd, tmp_path):
+    notes = [odd] + (["ok"] if "," in odd else [odd]) * 9
+    assert (
+        cells(written(tmp_path, ["x,note"] + [f"1.013,{note}" for note in notes]))["x"][0] == 1.013
+    )
+
+
+def test_a_point_between_semicolons_is_not_guessed(tmp_path):
+    with pytest.raises(InputError, match=r"line 3: '1\.200' could be 1\.2 or 1200"):
+        cells(written(tmp_path, ["x;z", "950;1", "1.200;2"]))
+    for other, value in [("0,5", 1200), ("0.5", 1.2)]:
+        assert cells(written(tmp_path, ["x;z", "950;1", f"1.200;{other}"]))["x"][1] == value
+
+
+def test_true_numbers_in_a_sheet_keep_their_value_beside_text_with_commas(tmp_path):
+    pd.DataFrame({"x": [1.011, 1.021], "z": ["0,5", "1,5"]}).to_excel(
+        tmp_path / "a.xlsx", index=False
+    )
+    for mark in (None, ","):
+        columns = interpret(
+            files.read(tmp_path / "a.xlsx", files.Hints(decimal=mark))
+        ).table.columns
+        assert [x.tolist() for x in columns.values()] == [[1.011, 1.021], [0.5, 1.5]]
+
+
+def test_blocks_of_numbers_and_of_text_join_with_the_files_own_mark(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(delimited, "_HEAD_CHARACTERS", 1)
+    found = cells(written(tmp_path, ["x;z"] + ["1,125;0,5"] * 200 + ["-;0,5"]))["x"]
+    np.testing.assert_array_equal(found, [1.125] * 200 + [np.nan])
+
+
+def test_ditto_marks_do_not_merge_rows_but_an_address_may_span_lines(tmp_path):
+    with pytest.raises(InputError, match="quotation mark on or after line 3"):
+        cells(written(tmp_path, ["x,note,y", "4,a,0", '5,",1', '6,",0']))
+    for lines in (
+        ["x,to,y", '1,"12 Main St', 'Leeds, UK, LS1",0'],
+        ["x,to", '1,"Flat 1', 'Leeds, UK"'],
+    ):
+        assert cells(written(tmp_path, lines))["x"].tolist() == [1]
+
+
+def test_a_title_that_names_the_target_is_not_the_header(tmp_path):
+    assert list(cells(written(tmp_path, ["Target,bought,", "c,d,bought", "p,q,r"]))) == [
+        "c",
+        "d",
+        "bought",
+    ]
+
+
+def test_a_matrix_of_fewer_rows_than_columns_is_read_by_the_models_width(tmp_path):
+    names = [f"X[{i}]" for i in range(4)]
+    np.savez(tmp_path / "a.npz", X=np.arange(8).reshape(2, 4), names=np.array(names))
+    scipy.io.savemat(tmp_path / "a.mat", {"X": np.arange(4)})
+    assert cells(tmp_path / "a.npz", names)["x[3]"].tolist() == [3, 7]
+    assert cells(tmp_path / "a.mat", names)["x[3]"].tolist() == [3]

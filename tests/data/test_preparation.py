@@ -89,3 +89,8 @@ def test_only_a_column_that_gives_the_target_away_is_a_leak():
     rows = typed(copy=np.exp(x), strong=noisy, word=np.where(y, "a", "b"), other=np.arange(400) % 2)
     assert find_leaks(Examples(rows, Classes(["y"], np.arange(2)), y, y + 1)) == ["copy", "word"]
     assert find_leaks(Examples(rows, Values(["y"], True), x[:, None], y + 1)) == ["copy"]
+
+
+def test_a_split_is_random_even_for_data_simulated_from_the_same_seed():
+    x = np.random.default_rng(0).random(1000)
+    assert x[split(np.arange(1000), 0.2, (0, 0))[1]].mean() == pytest.approx(0.5, abs=0.08)

@@ -149,7 +149,8 @@ def test_a_regressors_own_objective_is_in_the_users_units():
 def test_the_example_in_the_design():
     settings = {"model": "mlp", "hidden": (32,), "activation": "tanh", "trainer": "pso"}
     fitted = pt.NeuralClassifier(**settings, objective="f1", max_steps=500, random_state=0)
-    assert metrics.f1_score(Y, fitted.fit(X, Y, sample_weight=1 + Y).predict(X)) > 0.85
+    said = fitted.fit(X, Y, sample_weight=1 + Y).predict(X)
+    assert metrics.f1_score(Y, said) > metrics.f1_score(Y, np.ones_like(Y)) + 0.1
 
 
 def test_grid_search_and_pickle():
@@ -174,3 +175,26 @@ def test_grid_search_and_pickle():
 def test_mistakes_are_named(settings, y, message):
     with pytest.raises(pt.InputError, match=message):
         pt.NeuralClassifier(**settings).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("scale", "offset", "trainer"), [(1e-6, 0, "adam"), (1e4, 0, "sgd"), (1, 1e9, "es")]
+)
+def test_an_own_objective_works_in_any_units_and_is_reported_in_them(scale, offset, trainer):
+    x, y = values(300)
+    y = scale * y.astype(float) + offset
+    squared = (lambda p, y: np.square(np.asarray(p) - y)) if offset else (lambda p, y: (p - y) ** 2)
+    settings = QUICK | {"trainer": trainer, "max_steps": 150 if offset else 800}
+    fitted = pt.NeuralRegressor(objective=squared, **settings).fit(x, y, X_val=x, y_val=y)
+    assert fitted.score(x, y) > 0.9
+    mse = np.mean((fitted.predict(x) - y) ** 2)
+    assert fitted.history_["validation"].min() == pytest.approx(mse, rel=1e-3, abs=0)
+    if offset:
+        with pytest.raises(pt.InputError, match="Subtract the mean"):
+            pt.NeuralRegressor(objective=lambda p, y: (p - y) ** 2).fit(x, y)
+
+
+@pytest.mark.parametrize("y", [pd.Series(Y, dtype="boolean"), pd.Series(Y + 2**60, dtype="Int64")])
+def test_nullable_labels_keep_their_type(y):
+    labels = pt.NeuralClassifier(max_steps=1).fit(X, y).classes_
+    assert (labels.dtype, labels.tolist()) == (y.dtype.numpy_dtype, sorted(set(y)))

@@ -17,7 +17,7 @@ TRAIN = TRAIN.assign(
 )
 COLUMNS = ["age", "visits", "city", "day", ODD, "prediction"]
 NEW = TRAIN[COLUMNS].head(40).copy()
-NEW.loc[:5, "city"] = ["KÖLN", " são  paulo ", "Oslo", None, "Ko\u0308ln", "Kölner"]
+NEW.loc[:5, "city"] = ["KÖLN", " são  paulo ", "Oslo", None, "Ko\u0308ln", "st john’s, nl"]
 NEW.loc[:5, "prediction"] = ["STRASSE", "straße", "7.0", "N/A", "axb", "70"]
 NEW.loc[6, ["age", "day"]] = np.nan, pd.NaT
 NEW.loc[7, "age"] = 1e200

@@ -113,6 +113,9 @@ def test_a_checkpoint_is_never_resumed_or_replaced_by_another_run(tmp_path):
     for what, change in changes.items():
         with pytest.raises(pt.InputError, match=f"differs in: {what}"):
             pt.train(**original | {what: change})
+    pt.train(mlp(outputs=1), values(), "mse", steps=1, checkpoint=tmp_path / "b")
+    with pytest.raises(pt.InputError, match="differs in: model or objective"):
+        pt.train(mlp(outputs=1), values(), "mae", steps=1, checkpoint=tmp_path / "b", resume=True)
     assert same(pt.train(**original).model, first.model)
 
 
@@ -147,3 +150,15 @@ def test_the_history_is_thinned_and_averaged_whatever_the_chunks(cuts):
     steps, losses = history.columns()["step"], history.columns()["loss"]
     assert len(steps) == 1024 + 512 + 512 + 112 + 1
     assert losses.tolist() == ((np.r_[0, steps[:-1]] + 1 + steps) / 2).tolist()
+
+
+def test_an_easy_first_batch_does_not_make_a_sound_run_look_diverged():
+    y = np.where(np.arange(5000) % 1000 == 0, 1000.0, 0)
+    runs = [pt.train(mlp(outputs=1), (values(5000)[0], y), steps=50, seed=s) for s in range(3)]
+    assert min(run.history["loss"][0] for run in runs) < 10
+    assert [run.history["loss"][-1] for run in runs] == pytest.approx([1000] * 3, rel=0.01)
+
+
+def test_only_a_boolean_from_the_callback_stops_the_run():
+    assert pt.train(mlp(), DATA, steps=9, callback=lambda s: np.True_).steps == 1
+    assert pt.train(mlp(), DATA, steps=9, callback=lambda s: 7).steps == 9

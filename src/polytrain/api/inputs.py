@@ -81,7 +81,7 @@ def output_of(model: Any, inputs: Any) -> Any:
     """The shape of one output, or an error if the model cannot take these inputs."""
     try:
         return output_shape(model, inputs)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, IndexError) as error:
         shapes = jax.tree.map(lambda x: x.shape[1:], inputs)
         raise InputError(
             f"The model cannot take one example of shape {shapes}: {error} A module must map one "

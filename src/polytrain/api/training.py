@@ -13,11 +13,9 @@ from polytrain.api.inputs import as_model, as_rows, count_rows, output_of
 from polytrain.core.batch import NO_DATA, Batch
 from polytrain.core.errors import InputError
 from polytrain.core.protocols import Objective, Offer, Problem
-from polytrain.core.trees import count_weights
+from polytrain.core.trees import count_weights, set_inference
 from polytrain.data.weights import as_weights
 from polytrain.objectives import Custom, Loss, Supervised
-
-_PROBE_ROWS = 37  # unlike any usual number of outputs, so that a wrong axis shows
 
 
 def train(
@@ -88,6 +86,9 @@ def train(
         rows = _prepared(rows, objective.loss, output)
         if held is not None:
             held = _prepared(held, objective.loss, output_of(model, held.inputs))
+            _check_alike(rows, held)
+    else:
+        model = set_inference(model, True)
     if not count_weights(model):
         raise InputError("The model has no floating-point arrays to train, outside Frozen layers.")
     chosen = registry.as_trainer(choose_trainer(trainer, objective.offers))
@@ -116,14 +117,21 @@ def as_loss(objective: Any, output: Any, targets: Any) -> Loss:
     if isinstance(objective, Loss):
         return objective
     if callable(objective):
-        probe = jax.tree.map(lambda x: x[np.arange(_PROBE_ROWS) % len(x)], targets)
-        return Custom(objective, output, probe)
+        return Custom(objective, output, targets)
     if not (isinstance(targets, np.ndarray) and hasattr(output, "shape")):
         raise InputError("A named objective needs one array of outputs and one of targets.")
     if objective == "auto":
         labels = targets.dtype.kind in "biu" and targets[0].size == 1 < output.size
         objective = "cross_entropy" if labels else "mse"
     return as_loss(registry.make("objective", objective), output, targets)
+
+
+def _check_alike(data: Batch, validation: Batch) -> None:
+    ours, theirs = (jax.tree.map(lambda x: x.shape[1:], b.targets) for b in (data, validation))
+    if ours != theirs:
+        raise InputError(
+            f"Each validation target must have shape {ours}, as in data, not {theirs}."
+        )
 
 
 def _prepared(batch: Batch, loss: Loss, output: Any) -> Batch:

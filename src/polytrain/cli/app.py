@@ -20,7 +20,7 @@ app = typer.Typer(
 
 Task = enum.StrEnum("Task", ["classification", "regression"])
 Mark = enum.StrEnum("Mark", ["point", "comma"])
-Order = enum.StrEnum("Order", ["dmy", "mdy"])
+Order = enum.StrEnum("Order", ["dmy", "mdy", "ymd"])
 Kind = enum.StrEnum("Kind", ["models", "trainers", "searchers", "objectives"])
 
 
@@ -37,7 +37,7 @@ Data = Annotated[
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A .ptm file, or a folder from fit.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Decimal = Annotated[Mark | None, Option(help="The decimal mark, where it is ambiguous.")]
-Dates = Annotated[Order | None, Option(help="Day or month first, where it is ambiguous.")]
+Dates = Annotated[Order | None, Option(help="The order in dates, where it is ambiguous.")]
 Sheet = Annotated[str | None, _option("NAME", "The sheet of a workbook.")]
 Weight = Annotated[str | None, _option("COL", "A column of weights for the rows.")]
 
@@ -85,7 +85,9 @@ def fit(
     decimal: Decimal = None,
     dates: Dates = None,
     sheet: Sheet = None,
-    keep_case: Annotated[bool, Option("--keep-case", help="Labels a and A differ.")] = False,
+    exact_labels: Annotated[
+        bool, Option("--exact-labels", help="a and A differ; NA is a label.")
+    ] = False,
     out: Annotated[Path | None, _option("DIR", "By default, a new polytrain-run folder.")] = None,
     checkpoint_every: Annotated[float, Option(metavar="SECONDS", help="Time between saves.")] = 60,
     resume: Annotated[bool, Option("--resume", help="Carry on the run in DIR.")] = False,

@@ -28,6 +28,9 @@ __all__ = ["Source", "evaluate", "predict"]
 
 def predict(model: Path, source: Source, out: Path | None, as_json: bool) -> None:
     pipeline = _load(model)
+    out = None if str(out) in ("-", "/dev/stdout") else out
+    if out and out.suffix.lower() in (".xlsx", ".parquet", ".json", ".jsonl", ".tsv", ".gz"):
+        raise InputError(f"Predictions are written as CSV. Name the file {out.stem}.csv.")
     refuse_to_replace(out, [model_path(model), Path(source.path)])
     blocks = _predictions(pipeline, source)
     if as_json and not out:

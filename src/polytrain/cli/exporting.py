@@ -16,6 +16,8 @@ def write(model: Path, wanted: dict[str, Path | None], as_json: bool) -> None:
     paths = {form: path for form, path in wanted.items() if path}
     if not paths:
         raise InputError("Say what to write: --onnx FILE, --numpy FILE.py or --arrays FILE.npz.")
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise InputError("Give each form a file of its own.")
     writers = {"onnx": export.to_onnx, "numpy": export.to_numpy, "arrays": _to_npz}
     for form, path in paths.items():
         refuse_to_replace(path, [model_path(model)])

@@ -1,6 +1,7 @@
 """`polytrain fit`."""
 
 import dataclasses
+import hashlib
 import shlex
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from polytrain.cli.terminal import say, say_json, say_table, tell, tell_notes
 from polytrain.core.errors import DivergedError, InputError
 from polytrain.data.examples import Examples
 from polytrain.data.features import Features
+from polytrain.data.table import Text
 from polytrain.data.targets import Classes
 from polytrain.estimators import fitting, model_file
 from polytrain.estimators.pipeline import Pipeline
@@ -35,7 +37,7 @@ def fit(options: FitOptions) -> None:
     try:
         prepared = prepare(options, recipe.task())
         metrics = folder.finished() if options.resume else None
-        fingerprint = _fingerprint(prepared, recipe)
+        fingerprint = _fingerprint(prepared, recipe, options.test)
         if metrics is None:
             pipeline, test = _train(options, recipe, prepared, folder)
             metrics = _report(options, prepared, pipeline, test, fingerprint, folder)
@@ -128,11 +130,18 @@ def _report(
     return metrics
 
 
-def _fingerprint(prepared: Prepared, recipe: Recipe) -> str:
+def _fingerprint(prepared: Prepared, recipe: Recipe, test: str | None) -> str:
     """Tells whether a finished run is the one that `--resume` asks for."""
-    rows = prepared.training
-    columns = [getattr(x, "codes", x) for x in rows.inputs.table.columns.values()]
-    return digest((columns, rows.truth, rows.weights, dataclasses.asdict(recipe)))
+    rows, target = prepared.training, prepared.training.target
+    columns = {
+        k: vars(x) if isinstance(x, Text) else x for k, x in rows.inputs.table.columns.items()
+    }
+    labels = target.labels.tolist() if isinstance(target, Classes) else None
+    learned = columns, target.names, labels, rows.truth, rows.weights, dataclasses.asdict(recipe)
+    if not (test and Path(test).is_file()):
+        return digest((learned, test))
+    with Path(test).open("rb") as file:
+        return digest((learned, hashlib.file_digest(file, "sha256").hexdigest()))
 
 
 def _summarise(metrics: dict[str, Any], folder: Folder) -> None:

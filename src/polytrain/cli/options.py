@@ -49,7 +49,7 @@ class FitOptions:
     decimal: str | None = None
     dates: str | None = None
     sheet: str | None = None
-    keep_case: bool = False
+    exact_labels: bool = False
     out: Path | None = None
     checkpoint_every: float = 60
     resume: bool = False

@@ -56,6 +56,9 @@ def prepare(options: FitOptions, implied_task: str | None) -> Prepared:
         groups=as_categories(table.columns[group[0]]).codes if group else None,
         times=_times(table, table.find(options.time), options.dates) if options.time else None,
     )
+    if _ends_in_totals(examples):
+        typed.notes.append(f"Left out {table.where(table.rows - 1)}: it holds the columns' totals.")
+        examples = examples.take(np.arange(len(examples) - 1))
     training, test = (examples, None) if options.test else _hold_out(examples, options)
     typed.notes.extend(
         f"{name!r} alone gives the target away. If it will not be known when you predict, these "
@@ -78,8 +81,18 @@ def _target(
         return Values(names, flat=len(names) == 1), reason
     if len(names) > 1:
         raise InputError("Classification takes one --target. Fit a model for each.")
-    target: Classes = labels.find_classes(table, names[0], options.keep_case, notes)
+    target: Classes = labels.find_classes(table, names[0], options.exact_labels, notes)
     return target, reason
+
+
+def _ends_in_totals(examples: Examples) -> bool:
+    columns = [x for x in examples.inputs.table.columns.values() if not isinstance(x, Text)]
+    columns += list(examples.truth.T) if isinstance(examples.target, Values) else []
+    summed = [
+        x[-1] and np.isclose(np.nansum(x[:-1]), x[-1], 1e-4, 0) and x[-1] not in x[:-1]
+        for x in columns
+    ]
+    return len(examples) > _FEWEST_ROWS and 2 * sum(map(bool, summed)) > len(columns)
 
 
 def _times(table: Table, name: str, date_order: str | None) -> np.ndarray:

@@ -29,9 +29,8 @@ class Source:
 
     def blocks(self, features: Features) -> Iterator[Table]:
         """The columns that a model uses, a block of rows at a time."""
-        for block in files.read_blocks(
-            self.path, self._hints(features.names, [*features.categories])
-        ):
+        hints = self._hints(features.names, [*features.categories])
+        for block in files.read_blocks(self.path, dataclasses.replace(hints, only_expected=True)):
             yield features.read(block, self.dates)
 
     def examples(

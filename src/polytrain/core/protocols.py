@@ -44,6 +44,11 @@ class Objective(eqx.Module):
     def offers(self) -> frozenset[Offer]:
         return frozenset()
 
+    @property
+    def calls_python(self) -> bool:
+        """Whether scoring leaves the compiled program. More devices would then only wait."""
+        return False
+
     @abc.abstractmethod
     def __call__(self, candidate: Any, batch: Batch, key: Array) -> Array:
         """The score, with dropout off and statistics fixed."""

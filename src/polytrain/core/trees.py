@@ -47,8 +47,9 @@ def count_weights(model: Any) -> int:
 
 
 def flatten(model: Any) -> Array:
-    """The trainable numbers as one vector."""
-    return jnp.concatenate([jnp.ravel(x) for x in weight_leaves(model)])
+    """The trainable numbers as one vector, of float32 at least."""
+    vector = jnp.concatenate([jnp.ravel(x) for x in weight_leaves(model)])
+    return vector.astype(jnp.promote_types(vector.dtype, jnp.float32))
 
 
 def unflatten(vector: Array, like: Any) -> Any:

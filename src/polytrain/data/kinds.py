@@ -9,8 +9,11 @@ from polytrain.data import dates, numbers
 from polytrain.data.table import Column, Table, Text, as_text, fold
 
 _SAMPLE = 500
+_MANY = 20  # different values, past which a column is no longer a handful of codes
+_UNIT = re.compile(r"(\D{0,5}?)-?(\d+|\d[\d ]*[.,][\d.,]+)\s*([^\d\s.,]{0,8})")
+_OR_CATEGORIES = "If these are categories, say so with --categorical or a categorical dtype."
 _IDENTIFIER = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|key)|index|idx|row.?(no|num(ber)?|id)?|no\.?|#|unnamed.*)|.*[a-z]I[Dd]"
+    r"(?i:(.*[\W_])?(id|uuid|key|no|nr)|id[\W_].*|__index_level.*|index|idx|row.?(no|num(ber)?|id)?|no\.?|#|unnamed.*)|.*[a-z]I[Dd]"
 )
 
 
@@ -32,13 +35,13 @@ def interpret(table: Table, date_order: str | None = None) -> Typed:
     orders: dict[str, str | None] = {}
     notes: list[str] = []
     for name in table.columns:
-        remarks: list[str] = []
-        column = read_column(table, name, date_order, orders, remarks)
+        column = read_column(table, name, date_order, orders, notes)
         if name not in orders and (reason := _useless(name, column)):
             notes.append(f"Left out {name!r}: {reason}.")
         else:
             columns[name] = column
-            notes += remarks
+            if name not in orders and _counts_rows(column):
+                notes.append(f"{name!r} counts the rows. If it is an identifier, drop it.")
     return Typed(table.holding(columns), orders, notes)
 
 
@@ -58,23 +61,37 @@ def numbers_or_text(table: Table, name: str, column: Column, notes: list[str]) -
     """Floats if the column holds numbers. One that nearly does is refused, naming the odd cell."""
     if not isinstance(column, Text):
         return numbers.as_numbers(table, name, column)
-    if column.categorical or not _has_numbers(column):
+    cells = [] if column.categorical else _sample(column)
+    samples = cells, column.levels[:: len(column.levels) // _SAMPLE + 1]
+    if column.categorical or all(5 * sum(map(numbers.is_number, x)) < len(x) for x in samples):
+        if cell := _with_unit(cells):
+            row = np.argmax(column.codes == column.levels.index(cell))
+            problem = f"{cell!r} is a number with a unit or other marks. Remove them."
+            raise table.cell_error(name, row, f"{problem} {_OR_CATEGORIES}")
         return column
     values, stray = numbers.read_levels(table, name, column)
     counts, real = column.counts(), ~np.isnan(values)
     if not (odd := counts @ stray):
         return values[column.codes]
     row = np.argmax(stray[column.codes])
-    cell = column.levels[column.codes[row]]
-    if odd <= max(2, 0.05 * (counts @ real)) < counts @ real or stray.sum() <= 5 < real.sum() / 4:
-        raise table.cell_error(
-            name,
-            row,
-            f"{cell!r} is not a number, but most of the column is. Correct it or leave the cell "
-            "empty. If these are categories, say so with --categorical or a categorical dtype.",
-        )
+    cell, good = column.levels[column.codes[row]], counts @ real
+    measured = real.sum() > _MANY and (stray.sum() <= 5 or np.any(values[real] % 1))
+    if measured or odd <= max(2, 0.05 * good) < good:
+        problem = f"{cell!r} is not a number like the others. Correct it or leave the cell empty."
+        raise table.cell_error(name, row, f"{problem} {_OR_CATEGORIES}")
     notes.append(f"{name!r} is not read as numbers, because {table.where(int(row))} has {cell!r}.")
     return column
+
+
+def _with_unit(cells: list[str]) -> str | None:
+    """One of the cells, if nearly all are different numbers with the same few marks around them.
+
+    A word before a whole number, as in "store 12", is a name and not a unit.
+    """
+    matches = [match for cell in cells if (match := _UNIT.fullmatch(cell))]
+    alike = len(matches) > 0.8 * len(cells) and len({(m[1], m[3]) for m in matches}) <= 2
+    named = all(re.search(r"[\w#]", m[1]) and m[2].isdigit() for m in matches)
+    return matches[0][0] if alike and not named and len({m[0] for m in matches}) > _MANY else None
 
 
 def category(cell: str) -> str:
@@ -94,12 +111,6 @@ def _sample(column: Text) -> list[str]:
     return [column.levels[code] for code in codes[:: len(codes) // _SAMPLE + 1]]
 
 
-def _has_numbers(column: Text) -> bool:
-    """Whether a fifth or more of the cells are numbers."""
-    cells = _sample(column)
-    return 5 * sum(map(numbers.is_number, cells)) >= len(cells)
-
-
 def _holds_dates(column: Column) -> bool:
     if not isinstance(column, Text):
         return column.dtype.kind == "M"
@@ -108,9 +119,15 @@ def _holds_dates(column: Column) -> bool:
     return found > 0.8 * len(cells)
 
 
+def _counts_rows(column: Column) -> bool:
+    if isinstance(column, Text) or len(column) <= _MANY or column[1] - column[0] != 1:
+        return False
+    return bool(np.all(np.diff(column) == 1))
+
+
 def _useless(name: str, column: Column) -> str | None:
     if isinstance(column, Text):
-        if column.categorical or len(column.levels) <= max(20, len(column) / 2):
+        if column.categorical or len(column.levels) <= max(_MANY, len(column) / 2):
             return None
         words = np.mean([level.count(" ") + 1 for level in column.levels[:_SAMPLE]])
         return "it is free text" if words >= 3 else "it is an identifier: most values are unique"

@@ -8,11 +8,12 @@ import numpy as np
 from polytrain.core.errors import InputError
 from polytrain.core.limits import MAX_CLASSES
 from polytrain.data.kinds import category, numbers_or_text
-from polytrain.data.numbers import GAPS, as_numbers
+from polytrain.data.numbers import GAPS, NUMBER_GAPS, as_numbers, is_number
 from polytrain.data.table import Table, Text, as_text
 from polytrain.data.targets import Classes, Target, Values
 
 _MOST_NUMBERED_CLASSES = 20
+_BOOLEANS = {"true": "1", "false": "0"}
 
 
 def infer_task(table: Table, names: list[str]) -> tuple[str, str]:
@@ -32,9 +33,10 @@ def infer_task(table: Table, names: list[str]) -> tuple[str, str]:
     return Values.task, f"the target is a number with {len(values):,} different values"
 
 
-def find_classes(table: Table, name: str, keep_case: bool, notes: list[str]) -> Classes:
+def find_classes(table: Table, name: str, exact: bool, notes: list[str]) -> Classes:
     """The classes in a column, each in its commonest spelling."""
-    text, key = as_text(table.columns[name]), _key(keep_case)
+    text = as_text(table.columns[name])
+    key = str if exact else _key(text.levels)
     spellings: dict[str, list[str]] = {}
     counts = text.counts()
     for i in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
@@ -51,7 +53,7 @@ def find_classes(table: Table, name: str, keep_case: bool, notes: list[str]) -> 
     if same := next((each for each in spellings.values() if len(set(each)) > 1), None):
         notes.append(
             f"Labels such as {same[0]!r} and {same[1]!r} are one class. If case tells classes "
-            "apart, pass --keep-case."
+            "apart, pass --exact-labels."
         )
     labels = _typed([spellings[k][0] for k in sorted(spellings)])
     return Classes([name], labels if labels.dtype == object else np.sort(labels))
@@ -77,9 +79,8 @@ def read_truth(table: Table, target: Target, notes: list[str]) -> tuple[np.ndarr
 
 
 def _class_numbers(text: Text, target: Classes, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    own = as_text(Text.of(target.labels.tolist())).levels
-    keys = [_key(False), _key(True), str]
-    key = next(key for key in keys if len(set(map(key, own)) - {""}) == len(own) or key is str)
+    own = Text.of(target.labels.tolist()).levels
+    key = _key(own) if len(set(map(_key(own), own)) - {""}) == len(own) else str
     position = {key(label): i for i, label in enumerate(own)}
     truth = np.array([position.get(key(level), -1) for level in text.levels])[text.codes]
     known = np.array([bool(key(level)) for level in text.levels])[text.codes]
@@ -94,19 +95,16 @@ def _class_numbers(text: Text, target: Classes, notes: list[str]) -> tuple[np.nd
     return truth, known
 
 
-def _key(keep_case: bool) -> Callable[[str], str]:
+def _key(labels: list[str]) -> Callable[[str], str]:
     """What identifies a label. A closing full stop does not: some files end each line with one."""
+    words = [label for label in labels if label.lower() not in NUMBER_GAPS]
+    gaps = NUMBER_GAPS if len(words) > 1 and all(map(is_number, words)) else GAPS
 
     def key(label: str) -> str:
         bare = label.rstrip(".") or label
-        if label.lower() in GAPS:
-            return ""
-        return bare if keep_case else _BOOLEANS.get(bare.lower(), category(bare))
+        return "" if label.lower() in gaps else _BOOLEANS.get(bare.lower(), category(bare))
 
     return key
-
-
-_BOOLEANS = {"true": "1", "false": "0"}
 
 
 def _typed(labels: list[str]) -> np.ndarray:

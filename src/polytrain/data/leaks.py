@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from polytrain.core.seeds import generator
 from polytrain.data.examples import Examples
 from polytrain.data.table import Text
 from polytrain.data.targets import Classes
@@ -13,7 +14,7 @@ _LEFT_UNEXPLAINED = 0.01
 
 def find_leaks(examples: Examples) -> list[str]:
     """Columns by which sorting puts nearly every row next to one with the same target."""
-    rows = np.random.default_rng(0).permutation(len(examples))[:_SAMPLE]
+    rows = generator().permutation(len(examples))[:_SAMPLE]
     truth, columns = examples.truth[rows], examples.inputs.table.take(rows).columns
     classes = isinstance(examples.target, Classes)
 

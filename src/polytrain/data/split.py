@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from polytrain.core.seeds import generator
 from polytrain.data.table import Table, Text
 
 _COMMON = 0.01  # a row that is repeated more than this share of the time is just the distribution
@@ -30,8 +31,7 @@ def split(
     """
     _, first, member_of, sizes = np.unique(groups, True, True, True)
     strata = np.zeros(len(first), int) if classes is None else classes[first]
-    generator = np.random.default_rng(seed)
-    order = np.lexsort((generator.random(len(first)), strata))
+    order = np.lexsort((generator(*seed).random(len(first)), strata))
     strata, sizes = strata[order], sizes[order]
     totals = np.bincount(strata, sizes)
     through = np.cumsum(sizes) - (np.cumsum(totals) - totals)[strata]

@@ -68,8 +68,8 @@ def as_text(column: Column) -> Text:
 
 
 def fold(text: str) -> str:
-    """What is left of a name or a value when case, spacing and Unicode form are ignored."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """What is left of a name or a value when case, spacing and typography are ignored."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().replace("’", "'").split())
 
 
 def _row(row: int) -> str:
@@ -113,14 +113,17 @@ class Table:
         return InputError(f"In column {name!r}, {self.where(int(row))}: {problem}")
 
 
-def stack(parts: Sequence[Column]) -> Column:
-    """Consecutive parts of one column, joined. Parts of different kinds become text."""
+def stack(parts: Sequence[Column], decimal: str | None) -> Column:
+    """Parts of one column, joined. Parts of different kinds become text, with this mark."""
     if len(parts) == 1:
         return parts[0]
     arrays = [part for part in parts if isinstance(part, np.ndarray)]
     if len(arrays) == len(parts) and len({array.dtype for array in arrays}) == 1:
         return np.concatenate(arrays)
     texts = [as_text(part) for part in parts]
+    for part, text in zip(parts, texts, strict=True):
+        if part is not text and decimal == ",":
+            text.levels[:] = [level.replace(".", ",") for level in text.levels]
     every = Text.of(level for text in texts for level in text.levels)
     starts = np.cumsum([0] + [len(text.levels) for text in texts])
     codes = [every.codes[start + text.codes] for start, text in zip(starts, texts, strict=False)]

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from polytrain.core.errors import InputError
 from polytrain.data.scaling import moments
 
 
@@ -47,6 +48,8 @@ class Values:
         return len(self.names)
 
     def fitted(self, truth: np.ndarray, weights: np.ndarray) -> "Values":
+        if np.abs(truth).max() > 1e150:
+            raise InputError("The target has values past 1e150, too large to square. Rescale it.")
         mean, deviation = moments(truth, weights)
         return dataclasses.replace(self, mean=mean, deviation=deviation)
 

@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 
@@ -19,6 +18,7 @@ from polytrain.data.features import Features
 from polytrain.data.targets import Classes, Target, Values
 from polytrain.estimators.pipeline import Pipeline
 from polytrain.estimators.recipe import Recipe, build
+from polytrain.estimators.units import loss_in_units
 from polytrain.loop import Result
 from polytrain.objectives import Loss
 
@@ -53,7 +53,7 @@ def fit(
         return features.encode(rows.inputs.table), target.encode(rows.truth), rows.weights
 
     objective = recipe.objective_for(target)
-    data, loss = arrays(examples), _loss(objective, target, examples)
+    data, (loss, unit) = arrays(examples), _loss(objective, target, examples)
     name = choose_trainer(recipe.trainer, loss.offers)
     trainer = registry.as_trainer(name, **recipe.trainer_settings())
     registry.check_pair(name, trainer, objective, loss.offers)
@@ -72,8 +72,9 @@ def fit(
 
     def pipeline(result: Result) -> Pipeline:
         facts = run | {k: v for k, v in vars(result).items() if k not in ("model", "history")}
+        history = result.history | {k: unit * result.history[k] for k in ("loss", "validation")}
         learned = features, target, network, result.model
-        return Pipeline(columns, named, *learned, settings, facts, result.history)
+        return Pipeline(columns, named, *learned, settings, facts, history)
 
     try:
         result = train(
@@ -104,7 +105,7 @@ def _class_factors(examples: Examples, class_weight: Any) -> np.ndarray | None:
     if not isinstance(examples.target, Classes):
         raise InputError("class_weight is for classification. Leave it out.")
     labels = examples.target.labels.tolist()
-    if class_weight == "balanced":
+    if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(examples.truth, examples.weights, len(labels))
         return totals.sum() / len(labels) / np.where(totals > 0, totals, 1)
     if not isinstance(class_weight, dict) or (
@@ -128,24 +129,13 @@ def _weighted(examples: Examples, factors: np.ndarray | None) -> Examples:
     return examples if examples.weights.all() else examples.take(np.flatnonzero(examples.weights))
 
 
-class _InUnits(eqx.Module):
-    """Shows the user's function outputs and targets in the units and shape of their own `y`."""
-
-    function: Callable[..., Any]
-    mean: Any
-    deviation: Any
-    flat: bool
-
-    def __call__(self, *standardised: Any) -> Any:
-        values = [x * self.deviation + self.mean for x in standardised]
-        return self.function(*(x[:, 0] if self.flat else x for x in values))
-
-
-def _loss(objective: Any, target: Target, examples: Examples) -> Loss:
-    if isinstance(target, Values) and callable(objective) and not isinstance(objective, Loss):
-        objective = _InUnits(objective, target.mean, target.deviation, target.flat)
+def _loss(objective: Any, target: Target, examples: Examples) -> tuple[Loss, float]:
+    """The loss to train on, and the factor that brings it back to the user's own units."""
     output = jax.ShapeDtypeStruct((target.outputs,), np.float32)
-    return as_loss(objective, output, target.encode(examples.truth))
+    targets = target.encode(examples.truth)
+    if isinstance(target, Values) and callable(objective) and not isinstance(objective, Loss):
+        return loss_in_units(objective, target, output, targets)
+    return as_loss(objective, output, targets), 1.0
 
 
 def _plain(value: Any) -> Any:

@@ -25,6 +25,8 @@ from polytrain.estimators import fitting, model_file
 from polytrain.estimators.pipeline import Pipeline
 from polytrain.estimators.recipe import Recipe
 
+_GAPS = ("None", "nan", "<NA>")
+
 
 @dataclasses.dataclass(repr=False, eq=False, kw_only=True)
 class _Neural(BaseEstimator):
@@ -183,9 +185,9 @@ class NeuralClassifier(ClassifierMixin, _Neural):
         return self.classes_[likeliest]
 
     def _target(self, y: Any) -> Target:
-        names, y = _names(y, 1), column_or_1d(y, warn=True)
+        names, y = _names(y, 1), column_or_1d(_unmasked(y), warn=True)
         if y.dtype == object:
-            gaps = np.array([x is None or str(x) in ("nan", "<NA>") for x in y.tolist()])
+            gaps = np.array([not isinstance(x, str) and str(x) in _GAPS for x in y.tolist()])
             if gaps.any() or len({isinstance(x, str) for x in y.tolist()}) > 1:
                 raise InputError(
                     "y has gaps, or mixes text with numbers. Drop or relabel those rows."
@@ -197,7 +199,7 @@ class NeuralClassifier(ClassifierMixin, _Neural):
         return Classes(names, labels)
 
     def _truth(self, y: Any, target: Classes) -> np.ndarray:
-        y = np.ravel(np.asarray(y))
+        y = np.ravel(np.asarray(_unmasked(y)))
         if not np.isin(y, target.labels).all():
             raise InputError("y_val has labels that y does not.")
         return np.searchsorted(target.labels, y)
@@ -222,7 +224,13 @@ class NeuralRegressor(RegressorMixin, _Neural):
         return Values(_names(y, shape[1] if len(shape) > 1 else 1), flat=len(shape) == 1)
 
     def _truth(self, y: Any, target: Values) -> np.ndarray:
+        if set(target.names) == set(getattr(y, "columns", ())):
+            y = y[target.names]
         y = check_array(y, dtype=float, ensure_2d=False, input_name="y", estimator=self)
+        if y.size != len(y) * target.outputs:
+            raise InputError(
+                f"y_val must have {target.outputs} columns like y, not shape {y.shape}."
+            )
         return y.reshape(len(y), target.outputs)
 
     def __sklearn_tags__(self) -> Tags:
@@ -245,9 +253,15 @@ def _revived(setting: Any) -> Any:
     return tuple(setting) if isinstance(setting, list) else setting
 
 
+def _unmasked(y: Any) -> Any:
+    """pandas' nullable labels in their own type. scikit-learn would make floats of them."""
+    plain = getattr(getattr(y, "dtype", None), "numpy_dtype", None)
+    return y if plain is None or y.isna().any() else y.to_numpy(plain)
+
+
 def _has_names(X: Any) -> bool:
     names = getattr(X, "column_names", getattr(X, "columns", [None]))
-    return all(isinstance(name, str) for name in names)
+    return any(isinstance(name, str) for name in names)
 
 
 def _names(y: Any, count: int) -> list[str]:

@@ -42,7 +42,7 @@ class _Graph:
                 "ONNX export needs an extra package. Install it with: pip install onnx"
             ) from error
         self.onnx, self.helper, self._numbers = onnx, onnx.helper, itertools.count()
-        self.parts: dict[str, list[Any]] = {
+        self.parts: dict[str, Any] = {
             "nodes": [],
             "inputs": [],
             "outputs": [],

@@ -28,7 +28,7 @@ def _spellings(text: str) -> str:
 
 def _escaped(text: str) -> str:
     plain = (c if c.isascii() and c.isalnum() else rf"\x{{{ord(c):x}}}" for c in text)
-    return "".join(plain).replace(r"\x{20}", f"{_SPACE}+")
+    return "".join(plain).replace(r"\x{20}", f"{_SPACE}+").replace(r"\x{27}", "['’]")
 
 
 @functools.cache

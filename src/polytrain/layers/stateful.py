@@ -10,6 +10,7 @@ from typing import Any
 import equinox as eqx
 from jax import Array
 
+from polytrain.core.errors import InputError
 from polytrain.core.trees import Frozen, set_inference
 
 BATCH_AXIS = "batch"
@@ -19,7 +20,14 @@ BATCH_AXIS = "batch"
 def call(module: Any, *args: Any, key: Array) -> Any:
     """`module(*args)`, with the key if it has a parameter of that name."""
     takes_key = "key" in inspect.signature(module.__call__).parameters
-    return module(*args, key=key) if takes_key else module(*args)
+    if takes_key:
+        return module(*args, key=key)
+    try:
+        return module(*args)
+    except RuntimeError as error:
+        if "requires a key" not in str(error):
+            raise
+        raise InputError(f"{error} Give the model's __call__ a `key` parameter.") from error
 
 
 def observe(module: Any, x: Any, key: Array) -> tuple[Any, Any]:

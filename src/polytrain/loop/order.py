@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from polytrain.core.seeds import generator
+
 _BLOCK = 1 << 15  # rows shuffled at a time, so that short epochs are not paid for one by one
 
 
@@ -25,6 +27,6 @@ class Order:
 
     def _block(self, number: int) -> np.ndarray:
         if self._latest[0] != number:
-            generator = np.random.default_rng([*self._seed, number])
-            self._latest = number, generator.permuted(self._epochs, axis=1).ravel()
+            shuffled = generator(*self._seed, 2, number).permuted(self._epochs, axis=1)
+            self._latest = number, shuffled.ravel()
         return self._latest[1]

@@ -128,10 +128,15 @@ class _Run:
         broken = np.isnan(losses) if stage.trainer.reports_solution else ~np.isfinite(losses)
         if broken.any():
             at = broken.argmax()
+            if columns["step"][at] == 1:
+                raise DivergedError(
+                    f"The loss is {losses[0]} before any training. Check that the objective is "
+                    "finite for these data and this model, and scale large inputs and targets."
+                )
             raise self._diverged(stage, f"the loss was {losses[at]} at step {columns['step'][at]}")
 
     def _look(self) -> None:
-        score = self._judge()
+        score = self._judge(self.ledger.solution)
         self.ledger.history.close(validation=score)
         self.ledger.counts.stale_looks += 1
         self._keep_if_best(score)
@@ -146,21 +151,21 @@ class _Run:
             final = min(counts.loss, counts.best_score)
         else:
             exact = stage.trainer.reports_solution and not stage.noisy
-            final = counts.loss if exact else self._judge()
+            final = counts.loss if exact else self._judge(self.ledger.solution)
             self.ledger.history.close(loss=final)
             self._keep_if_best(final)
         if stage.trainer.reports_solution or reason in _CUT_SHORT:
             return
-        if not final <= _BLOWN_UP * (1 + abs(counts.first_loss)):
-            raise self._diverged(
-                stage, f"the loss went from {counts.first_loss:.3g} to {final:.3g}"
-            )
+        if _blown_up(final, counts.first_loss):
+            first = self._judge(self.ledger.start)  # the first batch may have been an easy one
+            if _blown_up(final, first):
+                raise self._diverged(stage, f"the loss went from {first:.3g} to {final:.3g}")
 
-    def _judge(self) -> float:
+    def _judge(self, candidate: Any) -> float:
         if not self.judged_on_placed:
             rows = self.judged_on.padded() if can_pad(self.problem) else self.judged_on
             self.judged_on, self.judged_on_placed = Devices().put(rows), True
-        solution = Devices().put(self.ledger.solution)
+        solution = Devices().put(candidate)
         key = key_words(self.settings.seed)
         return float(programs.judge(self.problem.objective, solution, self.judged_on, key))
 
@@ -179,7 +184,7 @@ class _Run:
         status = Status(counts.step, seconds, progress, counts.loss, best, self.ledger.solution)
         self.show(status)
         try:
-            if callback is not None and callback(status) is True:
+            if callback is not None and _is_true(callback(status)):
                 return "callback"
         except KeyboardInterrupt:
             self.pressed.set()
@@ -208,3 +213,12 @@ class _Run:
         if self.ledger.counts.best_score < math.inf:
             error.result = self._result("diverged")
         return error
+
+
+def _blown_up(final: float, first: float) -> bool:
+    return not final <= _BLOWN_UP * (1 + abs(first))
+
+
+def _is_true(answer: Any) -> bool:
+    """A boolean of Python, NumPy or JAX. A count that `file.write` happens to return is not."""
+    return answer is True or (getattr(answer, "dtype", None) == np.bool_ and bool(answer))

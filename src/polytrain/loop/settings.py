@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from polytrain.core.errors import check_count, check_number
+from polytrain.core.errors import InputError, check_count, check_number
 from polytrain.loop.status import Status
 
 
@@ -28,6 +28,8 @@ class Settings:
     def __post_init__(self) -> None:
         check_count("The seed", self.seed, 0)
         check_number("checkpoint_every", self.checkpoint_every)
+        if not (self.callback is None or callable(self.callback)):
+            raise InputError(f"callback must be one function of a Status, not {self.callback!r}.")
         if self.time_limit is not None:
             check_number("The time limit", self.time_limit, ends="(]")
         if self.steps is not None:

@@ -1,5 +1,7 @@
 """The user's own `f(outputs, targets)` as a loss."""
 
+import hashlib
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +16,7 @@ from polytrain.core.errors import InputError
 from polytrain.core.protocols import Offer
 from polytrain.objectives.losses import Loss
 
-_NOT_JAX = (jax.errors.JAXTypeError, jax.errors.JAXIndexError)
+_PROBE_ROWS = 37  # unlike any usual number of outputs, so that a wrong axis shows
 
 
 class Custom(Loss):
@@ -25,22 +27,28 @@ class Custom(Loss):
     """
 
     function: Callable[..., Any]
-    traceable: bool = eqx.field(static=True)
+    # A hash of what it computes, so that a changed global never meets a stale program.
+    traced: str | None
     differentiable: bool = eqx.field(static=True)
     shape_rank: int = eqx.field(static=True)  # 0 for a scalar, 1 for a value per example
 
     def __init__(self, function: Callable[..., Any], output: Any, targets: Any) -> None:
-        """Find out what `function` offers from the shape of one output and a few targets."""
-        rows = len(jax.tree.leaves(targets)[0]) if targets is not None else 7
+        """Find out what `function` offers, from the shape of one output and the targets."""
+        self.function, rows = function, _PROBE_ROWS
+        few = jax.tree.map(lambda x: x[np.arange(rows) % len(x)], targets)
         outputs = jax.tree.map(lambda x: np.zeros((rows, *x.shape), x.dtype), output)
-        self.function = function
         try:
-            shape = jax.eval_shape(lambda o, t: jnp.asarray(function(o, t)), outputs, targets).shape
-            self.traceable, self.differentiable = True, _has_slope(function, outputs, targets)
-        except _NOT_JAX:
-            with np.errstate(all="ignore"):
-                shape = np.shape(function(outputs, targets))
-            self.traceable = self.differentiable = False
+            program = _trace(function, outputs, few)
+        except Exception:  # not JAX; if it is simply wrong, the call below says how
+            program = None
+        if program:
+            _refuse_outer_product(function, outputs, few, program)
+            shape, self.traced = program.out_avals[0].shape, _fingerprint(program)
+            self.differentiable = _has_slope(function, outputs, few)
+        else:
+            rows = len(jax.tree.leaves(targets)[0]) if targets is not None else rows
+            outputs = jax.tree.map(lambda x: np.zeros((rows, *x.shape), x.dtype), output)
+            shape, self.traced, self.differentiable = _try(function, outputs, targets), None, False
         if shape not in ((), (rows,), (rows, 1)):
             raise InputError(
                 f"The objective must return a scalar or one value per example, but for {rows} rows "
@@ -54,17 +62,59 @@ class Custom(Loss):
         return frozenset({Offer.GRADIENT} if self.differentiable else ())
 
     def __call__(self, outputs: Any, targets: Any, weights: Array) -> Array:
-        if self.traceable:
+        if self.traced:
             values = jnp.asarray(self.function(outputs, targets), weights.dtype)
         else:
             result = jax.ShapeDtypeStruct(weights.shape[: self.shape_rank], weights.dtype)
 
             def on_host(*arrays: Any) -> np.ndarray:
-                value = self.function(*jax.tree.map(np.asarray, arrays))
+                value = self.function(*jax.tree.map(np.array, arrays))
                 return np.asarray(value, result.dtype).reshape(result.shape)
 
             values = jax.pure_callback(on_host, result, outputs, targets, vmap_method="sequential")
         return jnp.sum(weights * values.ravel()) if self.shape_rank else values
+
+
+def _trace(function: Callable[..., Any], outputs: Any, targets: Any) -> Any:
+    return jax.make_jaxpr(lambda o, t: jnp.asarray(function(o, t)))(outputs, targets)
+
+
+def _try(function: Callable[..., Any], outputs: Any, targets: Any) -> tuple[int, ...]:
+    """The shape that a plain function returns."""
+    try:
+        with np.errstate(all="ignore"):
+            return np.asarray(function(outputs, jax.tree.map(np.copy, targets)), float).shape
+    except Exception as error:
+        raise InputError(
+            "The objective is called as f(outputs, targets), with raw outputs of shape "
+            f"{jax.tree.map(np.shape, outputs)} and targets of shape "
+            f"{jax.tree.map(np.shape, targets)}, and it failed: {error!r}"
+        ) from error
+
+
+def _refuse_outer_product(function: Any, outputs: Any, targets: Any, program: Any) -> None:
+    """`outputs - targets` with shapes (n, 1) and (n,) compares every row with every other."""
+    square = f"[{_PROBE_ROWS},{_PROBE_ROWS}]"
+    shapes = [getattr(x, "shape", None) for x in (outputs, targets)]
+    if square not in str(program) or set(shapes) != {(_PROBE_ROWS, 1), (_PROBE_ROWS,)}:
+        return
+    try:
+        meant = square in str(_trace(function, outputs, targets.reshape(outputs.shape)))
+    except Exception:
+        meant = True
+    if not meant:
+        raise InputError(
+            "The objective broadcasts a column against a vector, and so compares every row with "
+            "every other. Give the targets the outputs' shape, or ravel both in the objective."
+        )
+
+
+def _fingerprint(program: Any) -> str:
+    hasher = hashlib.sha256(re.sub("0x[0-9a-f]+", "", str(program)).encode())
+    for constant in program.consts:
+        is_key = jax.dtypes.issubdtype(constant.dtype, jax.dtypes.prng_key)
+        hasher.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
+    return hasher.hexdigest()
 
 
 def _has_slope(function: Callable[..., Any], outputs: Any, targets: Any) -> bool:

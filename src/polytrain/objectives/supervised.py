@@ -15,6 +15,7 @@ from polytrain.core.protocols import Objective, Offer
 from polytrain.core.random import as_key, key_words
 from polytrain.layers.stateful import BATCH_AXIS, call, observe
 from polytrain.objectives import tiles
+from polytrain.objectives.custom import Custom
 from polytrain.objectives.losses import ExampleLoss, Loss
 
 
@@ -26,6 +27,10 @@ class Supervised(Objective):
     @property
     def offers(self) -> frozenset[Offer]:
         return self.loss.offers
+
+    @property
+    def calls_python(self) -> bool:
+        return isinstance(self.loss, Custom) and not self.loss.traced
 
     def __call__(self, candidate: Any, batch: Batch, key: Array) -> Array:
         return self.on(candidate, batch, key)(candidate)

@@ -6,6 +6,7 @@ here because importing scikit-learn takes longer than a whole small fit.
 
 import numpy as np
 
+from polytrain.core.seeds import generator
 from polytrain.data.targets import Classes, Target
 
 _MOST_CELLS = 1 << 24  # a linear model has learned all it can long before this
@@ -18,7 +19,7 @@ def predict_baselines(
     """Each baseline's probabilities or values for the inputs `new`."""
     weights = weights / weights.mean()
     most = max(_MOST_CELLS // (inputs.shape[1] + target.outputs), 20 * inputs.shape[1])
-    rows = np.random.default_rng(0).permutation(len(truth))[:most]
+    rows = generator().permutation(len(truth))[:most]
     sample = inputs[rows].astype(float), truth[rows], weights[rows]
     if isinstance(target, Classes):
         constant = np.bincount(truth, weights, target.outputs) / weights.sum()

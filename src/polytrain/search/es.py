@@ -1,5 +1,7 @@
 """The mirrored evolution strategy."""
 
+import math
+
 import jax.numpy as jnp
 import optax
 from jax import Array
@@ -11,6 +13,7 @@ from polytrain.core.random import bell
 from polytrain.core.schedules import cosine
 
 _COMPARISONS = (jnp.less, jnp.less_equal)
+_GENES_PER_MEMBER = 16
 _NARROWEST = 0.05  # of `sigma`, at the end of the budget
 
 
@@ -50,8 +53,12 @@ class ES(Searcher):
         lead = (ranks - ranks[:, ::-1]).ravel()  # over its mirror, so that the centre cancels
         slope = lead @ asked.genes / jnp.where(space.scale > 0, space.scale, 1)
         direction, moments = optax.scale_by_adam().update(slope, state.own)
-        step = self.learning_rate * cosine(tick.progress) * space.scale * direction
-        return SearchState(unscored(space.repair(centre - step)), moments)
+        # With many genes per member the estimate is mostly noise, and only short steps gain.
+        trust = min(1, math.sqrt(_GENES_PER_MEMBER * self.population / space.size))
+        step = trust * self.learning_rate * cosine(tick.progress) * space.scale * direction
+        lost = jnp.isposinf(asked.scores).all()  # nothing here is finite, so look elsewhere
+        centre = jnp.where(lost, space.sample(tick.key, 1), space.repair(centre - step))
+        return SearchState(unscored(centre), moments)
 
 
 def centred_ranks(scores: Array) -> Array:

@@ -33,9 +33,14 @@ def fill(like: Any, arrays: dict[str, np.ndarray], prefix: str) -> Any:
 
 
 def digest(tree: Any) -> str:
-    """A hash of a tree's arrays and plain values. A function counts by its name."""
+    """A hash of a tree's modules, arrays and plain values. A function counts by its name."""
     hasher = hashlib.sha256()
-    for path, leaf in jax.tree.leaves_with_path(tree):
+
+    def note_class(node: Any) -> bool:
+        hasher.update(type(node).__name__.encode() if isinstance(node, eqx.Module) else b"")
+        return False
+
+    for path, leaf in jax.tree.leaves_with_path(tree, note_class):
         hasher.update(jax.tree_util.keystr(path).encode())
         if eqx.is_array(leaf):
             hasher.update(f"{leaf.shape}{leaf.dtype}".encode())

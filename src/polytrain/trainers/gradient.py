@@ -10,7 +10,7 @@ from jax import Array
 
 from polytrain.core import trees
 from polytrain.core.batch import Batch
-from polytrain.core.errors import check_number
+from polytrain.core.errors import InputError, check_number
 from polytrain.core.limits import check_memory
 from polytrain.core.protocols import (
     GRADIENT_PRICE,
@@ -49,13 +49,17 @@ class Gradient(Trainer):
     def __init__(
         self,
         optimiser: Callable[..., optax.GradientTransformation] | optax.GradientTransformation,
-        learning_rate: float = 1e-3,
+        learning_rate: float | optax.Schedule | None = None,
         *,
         schedule: str | Schedule = "constant",
         batch_size: int | None = 128,
         **settings: Any,
     ) -> None:
-        check_number("learning_rate", learning_rate, ends="(]")
+        if not callable(optimiser) and (settings or learning_rate is not None):
+            raise InputError("A ready-made optimiser has its settings. Pass the factory instead.")
+        learning_rate = 1e-3 if learning_rate is None else learning_rate
+        if not callable(learning_rate):
+            check_number("learning_rate", learning_rate, ends="(]")
         self.optimiser, self.schedule = optimiser, as_schedule(schedule)
         self.settings, self.batch_size = {"learning_rate": learning_rate, **settings}, batch_size
 

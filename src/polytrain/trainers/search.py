@@ -49,6 +49,10 @@ class Search(Trainer):
 
     searcher: Searcher
 
+    def __check_init__(self) -> None:
+        if not isinstance(self.searcher, Searcher):
+            raise InputError(f"Search takes a searcher, such as PSO(), not {self.searcher!r}.")
+
     @property
     def columns(self) -> tuple[str, ...]:
         return ("diversity",)
@@ -73,6 +77,7 @@ class Search(Trainer):
         auto = None if data.rows <= _ALL_ROWS_UP_TO else _ALL_ROWS_UP_TO // 4
         copies = max(_COPIED_BYTES // sum(x.nbytes for x in jax.tree.leaves(data)), 2)
         devices = min(jax.local_device_count(), max(population // 4, 1), copies)
+        devices = 1 if problem.objective.calls_python else devices
         even = max(n for n in range(1, devices + 1) if population % n == 0)
         return Plan(
             batch_size=rows_per_step(batch_size, data.rows, auto),

@@ -2,7 +2,7 @@
 
 import equinox as eqx
 
-from polytrain.core.errors import check_number
+from polytrain.core.errors import InputError, check_number
 from polytrain.core.protocols import Trainer
 
 
@@ -19,6 +19,9 @@ class Then(eqx.Module):
 
     def __check_init__(self) -> None:
         check_number("share", self.share, 0, 1, "()")
+        for part in (self.first, self.second):
+            if not isinstance(part, Trainer | Then):
+                raise InputError(f"Then takes trainers, such as Search(PSO()), not {part!r}.")
 
 
 def stages(

@@ -25,6 +25,9 @@ def parquet(path: Path, hints: Hints, unit: str = "row") -> Iterator[Table]:
         ((rows,),) = database.execute(f"SELECT count(*) FROM {source}").fetchall()
         check_table(0, len(described))
         names = [name.strip() for name, *_ in described]
+        if len(set(names)) < len(names):
+            twice = max(names, key=names.count)
+            raise InputError(f"two columns are called {twice!r} but for spaces. Rename one.")
         wanted = [
             _expression(f"#{i + 1}", kind, hints.keeps_text(name))
             for i, (name, kind, *_) in enumerate(described)

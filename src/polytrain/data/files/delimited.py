@@ -18,7 +18,7 @@ from polytrain.core.errors import InputError
 from polytrain.data.files.database import connect, fetch, literal
 from polytrain.data.files.hints import Hints
 from polytrain.data.files.layout import Dialect, Layout, find_layout
-from polytrain.data.numbers import GAPS
+from polytrain.data.numbers import EITHER, GAPS, NUMBER_GAPS, is_number
 from polytrain.data.table import Column, Table, Text
 
 BLOCK_CHARACTERS = 1 << 25
@@ -28,17 +28,18 @@ _HEAD_LINES = 60
 _GAPS = ", ".join(map(literal, sorted(GAPS)))
 
 
-def blocks(
-    text: IO[str], hints: Hints, scratch: Path, unit: str = "line", separator: str | None = None
-) -> Iterator[Table]:
-    """The rows of `text`. Messages call a line a `unit`."""
+def blocks(text: IO[str], hints: Hints, scratch: Path, sheet: bool = False) -> Iterator[Table]:
+    """The rows of `text`. If it was written from a `sheet`, its form is known."""
+    unit = "row" if sheet else "line"
     head = text.readlines(_HEAD_CHARACTERS) + list(itertools.islice(text, _HEAD_LINES))
     head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
     try:
-        layout = find_layout(head, hints, separator)
+        layout = find_layout(head, hints, "," if sheet else None)
     except csv.Error as error:
         raise InputError(f"it does not look like a table ({error}).") from error
-    layout = dataclasses.replace(layout, decimal=hints.decimal or layout.decimal)
+    layout = dataclasses.replace(
+        layout, decimal=hints.decimal or (None if sheet else layout.decimal)
+    )
     parser, before = _Parser(layout, hints, scratch / "block.csv"), layout.header_line
     size = min(BLOCK_CHARACTERS, _BLOCK_LINES * sum(map(len, head)) // len(head))
     for block in _whole_records(text, "".join(head[before:]), size, layout.dialect):
@@ -68,7 +69,7 @@ class _Parser:
 
     def parse(self, block: str, before: int, unit: str) -> tuple[dict[str, Column], Any]:
         """The columns of a block, and the line of each row."""
-        block = block.rstrip("\n")
+        block = block.rstrip("\n\x1a")
         lines: Any = range(before + 1, before + block.count("\n") + 2)
         try:
             columns = self._columns(block, self.layout.dialect)
@@ -99,9 +100,10 @@ class _Parser:
 
     def _number(self, cell: str) -> str:
         """SQL for a cell's value: NaN for a gap, and infinity for anything that needs a look."""
-        plain = f"translate({cell}, ',.', '.x')" if self.layout.decimal == "," else cell
+        plain = {",": f"translate({cell}, ',.', '.x')", EITHER: f"replace({cell}, '.', 'x')"}
+        value = f"TRY_CAST({plain.get(self.layout.decimal or '.', cell)} AS DOUBLE)"
         gap = f"{cell} IS NULL OR lower(trim({cell})) IN ({_GAPS})"
-        return f"coalesce(TRY_CAST({plain} AS DOUBLE), if({gap}, 'nan', 'inf')::DOUBLE)"
+        return f"coalesce({value}, if({gap}, 'nan', 'inf')::DOUBLE)"
 
 
 def _irregular(columns: list[Column]) -> bool:
@@ -141,6 +143,15 @@ def _tidied(block: str, layout: Layout, before: int, unit: str) -> tuple[str, An
 
 def _runs_on(row: list[str], layout: Layout) -> bool:
     """Whether a cell has swallowed whole rows, as it does after a stray quotation mark."""
-    inner = [line for cell in row for line in cell.split("\n")[1:] if line]
-    like_rows = [line.count(layout.dialect.separator) >= layout.named - 1 for line in inner]
-    return layout.named > 1 and 2 * sum(like_rows) > len(inner) > 0
+    separator = layout.dialect.separator
+    lines = [line.split(separator) for line in separator.join(row).split("\n") if line]
+    numeric = [i for i in range(layout.named) if layout.numeric[i]]
+
+    def is_a_row(cells: list[str]) -> bool:
+        if len(cells) < layout.named:
+            return False
+        first = cells[numeric[0]].strip() if numeric else None
+        return first is None or is_number(first) or first.lower() in NUMBER_GAPS
+
+    rest = sum(map(is_a_row, lines[1:]))
+    return layout.named > 1 and len(lines[0]) >= layout.named and 2 * rest > len(lines) - 1

@@ -1,6 +1,7 @@
 """What the caller knows about a file before it is read."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Sequence
 
 from polytrain.data.table import fold
@@ -12,10 +13,15 @@ class Hints:
     text: Sequence[str] = ()  # columns to keep as written, even if they look like numbers
     decimal: str | None = None  # "." or ","
     sheet: str | None = None
+    only_expected: bool = False  # no other column will be used
 
     def matches(self, cells: Iterable[object]) -> int:
         """How many of the expected names are among these cells."""
-        return len({fold(str(cell)) for cell in cells} & set(map(fold, self.expected)))
+        return len({fold(str(cell)) for cell in cells} & self._folded[0])
 
     def keeps_text(self, name: str) -> bool:
-        return fold(name) in map(fold, self.text)
+        return fold(name) in self._folded[1]
+
+    @functools.cached_property
+    def _folded(self) -> tuple[set[str], set[str]]:
+        return set(map(fold, self.expected)), set(map(fold, self.text))

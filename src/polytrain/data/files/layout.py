@@ -9,7 +9,7 @@ from typing import Any
 from polytrain.core.errors import InputError
 from polytrain.core.limits import check_table
 from polytrain.data.files.hints import Hints
-from polytrain.data.numbers import decimal_mark, is_number
+from polytrain.data.numbers import EITHER, decimal_mark, is_number
 
 UNNAMED = "Unnamed: "
 _SEPARATORS = "\t;|,"  # on a tie, the comma is likeliest to be part of the cells
@@ -59,6 +59,11 @@ def find_layout(lines: list[str], hints: Hints, separator: str | None = None) ->
     header, body = [cell.strip() for cell in rows[at]], rows[at + 1 :]
     check_table(0, len(header))
     names = [name or f"{UNNAMED}{i}" for i, name in enumerate(header)]
+    if hints.only_expected:  # the other columns are never looked at, whatever they are called
+        names = [
+            n if hints.matches([n]) or n not in names[:i] else f"{UNNAMED}{i}"
+            for i, n in enumerate(names)
+        ]
     if twice := [name for name, count in collections.Counter(names).items() if count > 1]:
         raise InputError(
             f"line {samples[dialect][at][0]} is taken as the header, and it has {twice[0]!r} "
@@ -67,7 +72,7 @@ def find_layout(lines: list[str], hints: Hints, separator: str | None = None) ->
     body = body[: _SAMPLE_CELLS // len(names) + 20]
     cells = [[row[i].strip() for row in body if i < len(row)] for i in range(len(names))]
     numeric = [any(map(is_number, column[:30])) or not any(column) for column in cells]
-    decimal = decimal_mark(cell for column in cells for cell in column)
+    decimal = decimal_mark(cells) or (EITHER if dialect.separator == ";" else None)
     last_line = samples[dialect][at][0] + "".join(rows[at]).count("\n")
     return Layout(dialect, last_line, names, _filled_to(header), numeric, decimal)
 
@@ -87,6 +92,8 @@ def _fitness(rows: list[list[str]], hints: Hints) -> tuple[int, int]:
     widths = collections.Counter(len(row) for row in rows if len(row) > 1)
     names = max(map(hints.matches, rows[:_TITLE_ROWS]), default=0)
     even = max(widths.values(), default=0)
+    if rows and len(rows[-1]) > 1 and all(cell.endswith((",", ";")) for cell in rows[-1][:-1]):
+        return 0, 0  # tabs that only pad the real separator
     return names, even if 2 * even > len(rows) else 0
 
 
@@ -95,9 +102,10 @@ def _header(rows: list[list[str]], hints: Hints) -> int:
     widths = sorted(map(_filled_to, rows))
     width = widths[len(widths) // 2]
 
-    def merit(at: int) -> tuple[int, bool]:
+    def merit(at: int) -> tuple[int, bool, int]:
         filled = sum(bool(cell.strip()) for cell in rows[at])
-        return hints.matches(rows[at]), len(rows[at]) >= width and 2 * filled > width
+        matches = hints.matches(rows[at])
+        return matches, len(rows[at]) >= width and 2 * filled > width, filled if matches else 0
 
     return max(range(min(len(rows), _TITLE_ROWS)), key=merit)
 

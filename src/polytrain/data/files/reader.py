@@ -40,8 +40,8 @@ def read(path: str | os.PathLike[str], hints: Hints | None = None) -> Table:
         number = int(np.searchsorted(starts, row, "right")) - 1
         return blocks[number].where(row - int(starts[number]))
 
-    names = list(blocks[0].columns)
-    columns = {name: stack([block.columns.pop(name) for block in blocks]) for name in names}
+    names, mark = list(blocks[0].columns), blocks[0].decimal
+    columns = {name: stack([block.columns.pop(name) for block in blocks], mark) for name in names}
     unused = [n for n, x in columns.items() if n.startswith(UNNAMED) and _is_empty(x)]
     return dataclasses.replace(
         blocks[0], columns=columns, rows=int(starts[-1]), where=where
@@ -77,9 +77,9 @@ def _blocks(path: Path, hints: Hints, scratch: Path) -> Iterator[Table]:
         if start == b"PAR1":
             yield from columnar.parquet(path, hints)
         elif suffix in (".npz", ".mat"):
-            yield arrays.npz(path) if suffix == ".npz" else arrays.mat(path)
+            yield (arrays.npz if suffix == ".npz" else arrays.mat)(path, hints)
         elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-            yield from delimited.blocks(sheets.as_csv(path, hints), hints, scratch, "row", ",")
+            yield from delimited.blocks(sheets.as_csv(path, hints), hints, scratch, sheet=True)
         elif suffix in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"'):
             yield from columnar.json_lines(_decoded(file), hints, scratch)
         else:
