@@ -198,3 +198,11 @@ def test_an_own_objective_works_in_any_units_and_is_reported_in_them(scale, offs
 def test_nullable_labels_keep_their_type(y):
     labels = pt.NeuralClassifier(max_steps=1).fit(X, y).classes_
     assert (labels.dtype, labels.tolist()) == (y.dtype.numpy_dtype, sorted(set(y)))
+
+
+def test_the_short_cut_for_float_matrices_equals_the_table_path():
+    x = np.c_[np.ones(300), np.exp(3 * X[:, 0]), np.where(X[:, 1] > 1, np.nan, X[:, 1])]
+    fitted = pt.NeuralClassifier(max_steps=5).fit(x, Y)
+    assert np.array_equal(fitted.predict_proba(x), fitted.predict_proba(x.tolist()))
+    with pytest.raises(pt.InputError, match="infinity"):
+        fitted.predict(np.full((1, 3), np.inf))

@@ -7,6 +7,7 @@ import numpy as np
 
 from polytrain.core.errors import InputError
 from polytrain.core.limits import check_memory
+from polytrain.core.threads import on_all_cores
 from polytrain.data.dates import as_days
 from polytrain.data.kinds import Typed, as_categories
 from polytrain.data.numbers import as_numbers
@@ -17,7 +18,7 @@ MAX_CATEGORIES = 200
 DATE_PERIODS = (365.2425, 7.0, 1.0)  # days
 _FEW_CATEGORIES = 20
 _RARE = 5
-_BLOCK_CELLS = 1 << 17
+_BLOCK_CELLS = 1 << 16
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,9 +102,12 @@ class Features:
         check_memory(4.0 * table.rows * self.width, "Encoding this table", table.rows, "rows")
         inputs = np.zeros((table.rows, self.width), np.float32)
         step = _BLOCK_CELLS // max(len(parts), 1) + 1
-        for start in range(0, table.rows if parts else 0, step):
+
+        def scale(start: int) -> None:
             rows = slice(start, start + step)
             self.scaling(np.array([part[rows] for part in parts]).T, inputs[rows])
+
+        on_all_cores(scale, range(0, table.rows if parts else 0, step), inputs.size)
         first = self.scaling.width
         for name, levels in self.categories.items():
             position = {level: first + i for i, level in enumerate(levels)}

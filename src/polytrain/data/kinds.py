@@ -115,6 +115,7 @@ def _holds_dates(column: Column) -> bool:
     if not isinstance(column, Text):
         return column.dtype.kind == "M"
     cells = [] if column.categorical else _sample(column)
+    cells = cells[:: len(cells) // 50 + 1]
     found = sum(any(dates.parse(cell, o) is not None for o in dates.ORDERS) for cell in cells)
     return found > 0.8 * len(cells)
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from polytrain.core.threads import on_all_cores
+
 _HEAVY_TAIL = 6.0  # typical deviations from the median, which a normal column never reaches
 _QUANTILE_ROWS = 20_000
 FARTHEST = 1e6  # keeps a wild new value finite in float32
@@ -27,7 +29,7 @@ class Scaling:
 
     @staticmethod
     def fit(columns: list[np.ndarray], weights: np.ndarray) -> "Scaling":
-        rows = [_describe(column, weights) for column in columns]
+        rows = on_all_cores(lambda x: _describe(x, weights), columns, len(weights) * len(columns))
         centre, spread, squash, shift, gain, flagged = np.array(rows).reshape(-1, 6).T
         return Scaling(centre, spread, squash > 0, shift, gain, flagged > 0)
 
@@ -37,12 +39,15 @@ class Scaling:
 
     def __call__(self, block: np.ndarray, out: np.ndarray) -> None:
         """Scale a `(rows, columns)` block into the first `width` columns of `out`."""
-        z = (block - self.centre) / self.spread
+        z = block - self.centre
+        z /= self.spread
         gaps = np.isnan(z)
-        z[gaps] = 0
+        np.copyto(z, 0, where=gaps)
         if self.squash.any():
             z[:, self.squash] = np.arcsinh(z[:, self.squash])
-        out[:, : len(self.centre)] = ((z - self.shift) * self.gain).clip(-FARTHEST, FARTHEST)
+        z -= self.shift
+        z *= self.gain
+        out[:, : len(self.centre)] = z.clip(-FARTHEST, FARTHEST, out=z)
         out[:, len(self.centre) : self.width] = gaps[:, self.flagged]
 
 

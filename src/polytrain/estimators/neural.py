@@ -98,6 +98,8 @@ class _Neural(BaseEstimator):
         if not hasattr(self, "_pipeline"):
             check_is_fitted(self)
         pipeline = self._pipeline
+        if (quick := pipeline.predict_matrix(X)) is not None:
+            return quick
         return pipeline.predict(self._table(X, pipeline.columns, pipeline.named))
 
     def _table(self, X: Any, columns: list[str], named: bool) -> Table:

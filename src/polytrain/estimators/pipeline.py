@@ -40,6 +40,20 @@ class Pipeline:
         blocks = np.array_split(np.arange(table.rows), -(-table.rows // step))
         return np.concatenate([self.predict_read(table.take(rows)) for rows in blocks])
 
+    def predict_matrix(self, matrix: Any) -> np.ndarray | None:
+        """A short cut for some rows of floats in the order of `columns`; None for anything else."""
+        if not (
+            type(matrix) is np.ndarray
+            and self._positions is not None
+            and (matrix.dtype.kind, matrix.shape[1:]) == ("f", (len(self.columns),))
+            and 0 < len(matrix) * self.features.width <= _BLOCK_CELLS
+            and not np.isinf(matrix).any()
+        ):
+            return None
+        inputs = np.empty((len(matrix), self.features.width), np.float32)
+        self.features.scaling(matrix[:, self._positions], inputs)
+        return self.from_inputs(inputs)
+
     def from_inputs(self, inputs: np.ndarray) -> np.ndarray:
         return self.target.decode(self._predictor(inputs))
 
@@ -47,5 +61,12 @@ class Pipeline:
     def _predictor(self) -> Predictor:
         return Predictor(self.model)
 
+    @functools.cached_property
+    def _positions(self) -> np.ndarray | None:
+        """Where in `columns` the inputs are, if they are all plain numbers."""
+        numbers, position = self.features.numbers, {name: i for i, name in enumerate(self.columns)}
+        plain = numbers and numbers == self.features.names
+        return np.array([position[name] for name in numbers]) if plain else None
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_predictor"}
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}

@@ -3,6 +3,7 @@
 DuckDB parses a block that is regular. Any other is first tidied, or refused, line by line.
 """
 
+import contextlib
 import csv
 import dataclasses
 import io
@@ -43,9 +44,10 @@ def blocks(text: IO[str], hints: Hints, scratch: Path, sheet: bool = False) -> I
     parser, before = _Parser(layout, hints, scratch / "block.csv"), layout.header_line
     size = min(BLOCK_CHARACTERS, _BLOCK_LINES * sum(map(len, head)) // len(head))
     for block in _whole_records(text, "".join(head[before:]), size, layout.dialect):
-        columns, lines = parser.parse(block, before, unit)
+        count = block.count("\n")
+        columns, lines = parser.parse(block, range(before + 1, before + count + 1), unit)
         yield Table(columns, len(lines), lambda row, n=lines: f"{unit} {n[row]}", layout.decimal)  # type: ignore[misc]
-        before += block.count("\n")
+        before += count
 
 
 def _whole_records(text: IO[str], start: str, size: int, dialect: Dialect) -> Iterator[str]:
@@ -56,9 +58,10 @@ def _whole_records(text: IO[str], start: str, size: int, dialect: Dialect) -> It
         while open_quote and len(parts) < 10_000 and (line := text.readline()):
             parts.append(line)
             open_quote = not line.count('"') % 2
-        yield "".join(parts)
         if not (start := text.readline()):
+            yield "".join(parts).rstrip("\n\x1a") + "\n"
             return
+        yield "".join(parts)
 
 
 class _Parser:
@@ -67,36 +70,44 @@ class _Parser:
         pairs = zip(layout.names, layout.numeric, strict=True)
         self.numeric = [numeric and not hints.keeps_text(name) for name, numeric in pairs]
 
-    def parse(self, block: str, before: int, unit: str) -> tuple[dict[str, Column], Any]:
+    def parse(self, block: str, lines: Any, unit: str) -> tuple[dict[str, Column], Any]:
         """The columns of a block, and the line of each row."""
-        block = block.rstrip("\n\x1a")
-        lines: Any = range(before + 1, before + block.count("\n") + 2)
         try:
             columns = self._columns(block, self.layout.dialect)
             regular = len(columns[0]) == len(lines) and not _irregular(columns)
         except duckdb.Error:
             regular = False
         if not regular:
-            block, lines = _tidied(block, self.layout, before, unit)
+            block, lines = _tidied(block, self.layout, lines.start - 1, unit)
             columns = self._columns(block, Dialect(","))
         return dict(zip(self.layout.names, columns, strict=True)), lines
 
     def _columns(self, block: str, dialect: Dialect) -> list[Column]:
         """Plain numbers as floats. A column with anything else in it stays text."""
         self.path.write_text(block, "utf-8", newline="")
-        quote = literal('"' if dialect.quoted else "")
-        types = ", ".join(f"c{i}: 'VARCHAR'" for i in range(len(self.numeric)))
-        source = (
-            f"read_csv({literal(self.path)}, auto_detect=false, header=false, columns={{{types}}},"
-            f" sep={literal(dialect.separator)}, quote={quote}, escape={quote}, new_line='\\n',"
-            " buffer_size=4200000)"
-        )
-        wanted = [self._number(f"c{i}") if n else f"c{i}" for i, n in enumerate(self.numeric)]
-        columns = fetch(self.database, wanted, source)
+        source, cells = self._source(dialect, "VARCHAR"), list(enumerate(self.numeric))
+        columns = None
+        if self.layout.decimal in (None, "."):
+            with contextlib.suppress(duckdb.ConversionException):
+                wanted = [f"coalesce(c{i}, 'nan'::DOUBLE)" if n else f"c{i}" for i, n in cells]
+                columns = fetch(self.database, wanted, self._source(dialect, "DOUBLE"))
+        if columns is None:  # slower, but it takes any cell
+            wanted = [self._number(f"c{i}") if n else f"c{i}" for i, n in cells]
+            columns = fetch(self.database, wanted, source)
         odd = [i for i, x in enumerate(columns) if not isinstance(x, Text) and np.isinf(x).any()]
         for i, text in zip(odd, fetch(self.database, [f"c{i}" for i in odd], source), strict=True):
             columns[i] = text
         return columns
+
+    def _source(self, dialect: Dialect, number_type: str) -> str:
+        quote = literal('"' if dialect.quoted else "")
+        kinds = [number_type if numeric else "VARCHAR" for numeric in self.numeric]
+        types = ", ".join(f"c{i}: '{kind}'" for i, kind in enumerate(kinds))
+        return (
+            f"read_csv({literal(self.path)}, auto_detect=false, header=false, columns={{{types}}},"
+            f" sep={literal(dialect.separator)}, quote={quote}, escape={quote}, new_line='\\n',"
+            " buffer_size=4200000)"
+        )
 
     def _number(self, cell: str) -> str:
         """SQL for a cell's value: NaN for a gap, and infinity for anything that needs a look."""
@@ -124,7 +135,7 @@ def _tidied(block: str, layout: Layout, before: int, unit: str) -> tuple[str, An
     out, lines, width = io.StringIO(), [], len(layout.names)
     writer = csv.writer(out, lineterminator="\n")
     try:
-        for line, row in layout.dialect.records(io.StringIO(block + "\n")):
+        for line, row in layout.dialect.records(io.StringIO(block)):
             lines.append(before + line)
             if "\n" in "".join(row) and _runs_on(row, layout):
                 raise csv.Error
