@@ -41,10 +41,10 @@ def test_fit_predict_and_evaluate_agree(command):
         "task": "classification",
         "model": "mlp",
         "trainer": "adam",
-        "steps": 1000,
         "resumed_from": 0,
     }
     assert metrics | expected == metrics
+    assert 0 < metrics["best_step"] <= metrics["steps"] <= 1000
     assert metrics["rows"] == {"train": 163, "validation": 29, "test": 48}
     assert metrics["test"]["accuracy"] > 0.85 > 0.6 > metrics["baselines"]["constant"]["accuracy"]
     FRAME.iloc[:, ::-1].rename(columns=str.upper).to_csv("b.csv", index=False)

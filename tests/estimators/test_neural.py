@@ -1,4 +1,3 @@
-import dataclasses
 import pickle
 
 import jax.numpy as jnp
@@ -12,15 +11,9 @@ from sklearn.model_selection import GridSearchCV
 from support import classes, people, values
 
 import polytrain as pt
-from polytrain.estimators.recipe import Recipe
 
 QUICK = {"hidden": (8,), "max_steps": 800, "random_state": 0}
 X, Y = classes(300)
-
-
-def test_the_estimators_and_the_recipe_have_the_same_settings():
-    recipe = dataclasses.asdict(Recipe()) | {"random_state": None}
-    assert pt.NeuralClassifier().get_params() == recipe
 
 
 @pytest.mark.parametrize(

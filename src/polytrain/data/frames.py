@@ -20,7 +20,7 @@ def as_column(values: np.ndarray) -> Column:
     if kind in "biufm":
         return np.ma.filled(values.astype(float, copy=False), np.nan)
     if kind == "M":
-        return np.ma.filled(values.astype("datetime64[us]"), np.datetime64("NaT"))
+        return np.ma.filled(values.astype("datetime64[us]"), np.datetime64("NaT", "us"))
     return _text((values.astype(str) if kind == "S" else values).tolist())
 
 

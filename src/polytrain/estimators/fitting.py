@@ -22,7 +22,7 @@ from polytrain.estimators.units import loss_in_units
 from polytrain.loop import Result
 from polytrain.objectives import Loss
 
-_FEWEST_TO_VALIDATE = 20
+_FEWEST_TO_VALIDATE = 10
 
 
 def fit(

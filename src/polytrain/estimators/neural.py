@@ -4,7 +4,6 @@ import dataclasses
 import numbers
 import os
 import warnings
-from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -23,31 +22,12 @@ from polytrain.data.targets import Classes, Target, Values
 from polytrain.data.weights import as_weights
 from polytrain.estimators import fitting, model_file
 from polytrain.estimators.pipeline import Pipeline
-from polytrain.estimators.recipe import Recipe
+from polytrain.estimators.recipe import Choices, Recipe
 
 _GAPS = ("None", "nan", "<NA>")
 
 
-@dataclasses.dataclass(repr=False, eq=False, kw_only=True)
-class _Neural(BaseEstimator):
-    model: str = "auto"
-    hidden: Sequence[int] | int | None = None
-    activation: str | None = None
-    dropout: float | None = None
-    batch_norm: bool | None = None
-    trainer: Any = "auto"
-    objective: Any = "auto"
-    learning_rate: float | None = None
-    options: dict[str, Any] | None = None
-    batch_size: int | str | None = "auto"
-    max_steps: int | None = None
-    time_limit: float | None = None
-    validation_fraction: float | None = 0.15
-    patience: int | str | None = "auto"
-    callback: Callable[..., Any] | None = None
-    verbose: bool = False
-    random_state: Any = None
-
+class _Neural(Choices, BaseEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None
     ) -> Self:
@@ -160,7 +140,7 @@ class NeuralClassifier(ClassifierMixin, _Neural):
         batch_size: Rows per step; None for all of them; "auto" to suit the trainer.
         max_steps, time_limit: The budget, in steps and in seconds. With neither, the trainer's own.
         validation_fraction: The share of rows set aside to choose the best step and stop early,
-            unless that makes fewer than 20 rows. 0 or None trains on all rows.
+            unless that makes fewer than 10 rows. 0 or None trains on all rows.
         patience: Looks at the validation rows without improvement before stopping.
         class_weight: "balanced", or a mapping from labels to weights.
         callback: Gets a `Status` between chunks of steps. Returning True stops the fit.

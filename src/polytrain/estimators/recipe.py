@@ -15,9 +15,9 @@ _DEFAULT_OBJECTIVES = {"classification": "cross_entropy", "regression": "mse"}
 _MODEL_SETTINGS = ("hidden", "activation", "dropout", "batch_norm")
 
 
-@dataclasses.dataclass(frozen=True)
-class Recipe:
-    """See `NeuralClassifier` for the meaning of each."""
+@dataclasses.dataclass(repr=False, eq=False, kw_only=True)
+class Choices:
+    """The arguments that both estimators take. See `NeuralClassifier` for their meaning."""
 
     model: str = "auto"
     hidden: Sequence[int] | int | None = None
@@ -33,10 +33,17 @@ class Recipe:
     time_limit: float | None = None
     validation_fraction: float | None = 0.15
     patience: int | str | None = "auto"
-    class_weight: Any = None
     callback: Callable[..., Any] | None = None
     verbose: bool = False
-    random_state: Any = 0
+    random_state: Any = None
+
+
+@dataclasses.dataclass(kw_only=True)
+class Recipe(Choices):
+    """All the settings of one fit."""
+
+    class_weight: Any = None
+    random_state: int = 0
 
     def objective_for(self, target: Target) -> Any:
         """The name, loss or function to minimise."""
