@@ -41,7 +41,7 @@ def ours(work, generations):
             pt.train(model, data, "cross_entropy", trainer, steps=steps, batch_size=None)
 
         run(1)
-        return fastest(run) / generations
+        return fastest(run, 2) / generations
 
     mlp = pt.models.MLP(first, last, hidden, "tanh", key=key)
     return {name: measure(mlp, name) for name in ALGORITHMS} | {"own": measure(own, "PSO")}

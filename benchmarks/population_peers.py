@@ -45,7 +45,7 @@ def evosax(work, generations):
             return jax.lax.scan(step, state, jax.random.split(key, generations))[0]
 
         compiled = run.lower(state, data).compile()
-        return fastest(lambda: jax.block_until_ready(compiled(state, data))) / generations
+        return fastest(lambda: jax.block_until_ready(compiled(state, data)), 2) / generations
 
     kinds = (
         algorithms.PSO,
