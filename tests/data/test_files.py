@@ -139,7 +139,7 @@ def with_line(number, line):
         (b"a,bought\n", "no rows"),
         (gzip.compress(CLEAN.encode())[:-20], "Save it again"),
         (b"PK\x03\x04 broken", "not a whole spreadsheet"),
-        (b"PAR1 broken", "Cannot read"),
+        (b"PAR1\x15 broken", "Cannot read"),
         (b'{"a": 1}\n{"a": \n', "Cannot read"),
         (b"," * 30_000 + b"bought\n", "columns. Use at most 20,000"),
         (np.random.default_rng(0).bytes(5000), "Cannot read"),
@@ -220,3 +220,11 @@ def test_a_matrix_of_fewer_rows_than_columns_is_read_by_the_models_width(tmp_pat
     scipy.io.savemat(tmp_path / "a.mat", {"X": np.arange(4)})
     assert cells(tmp_path / "a.npz", names)["x[3]"].tolist() == [3, 7]
     assert cells(tmp_path / "a.mat", names)["x[3]"].tolist() == [3]
+
+
+def test_a_file_past_the_limit_is_refused_at_its_first_block(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 100_000)
+    monkeypatch.setattr("polytrain.core.limits.MAX_ROWS", 200_000)
+    path = written(tmp_path, ["PAR1,z"] + ["1,2"] * 500_000 + ["never,reached,here"])
+    with pytest.raises(InputError, match=r"has [45]\d\d,\d+ rows. Use at most 200,000"):
+        files.read(path)

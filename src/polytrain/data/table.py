@@ -84,6 +84,7 @@ class Table:
     rows: int
     where: Callable[[int], str] = _row  # names a row in a message
     decimal: str | None = None  # the decimal mark that the rest of the source uses, if known
+    source_rows: int = 0  # for a block of a file, about how many rows the whole file has
 
     def find(self, name: str) -> str:
         """The table's own spelling of a column's name."""

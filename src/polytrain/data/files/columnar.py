@@ -1,5 +1,6 @@
 """Parquet and JSON Lines."""
 
+import functools
 import glob
 import shutil
 from collections.abc import Iterator
@@ -37,7 +38,8 @@ def parquet(path: Path, hints: Hints, unit: str = "row") -> Iterator[Table]:
             part = f"{source} WHERE file_row_number BETWEEN {start} AND {start + step - 1}"
             columns = dict(zip(names, fetch(database, wanted, part), strict=True))
             count = min(step, rows - start)
-            yield Table(columns, count, lambda row, first=start: f"{unit} {first + row + 1}")  # type: ignore[misc]
+            where = functools.partial(_place, unit, start)
+            yield Table(columns, count, where, source_rows=rows)
     except duckdb.Error as error:
         raise InputError(_first_line(error)) from error
 
@@ -67,6 +69,10 @@ def _expression(column: str, kind: str, as_text: bool) -> str:
         return f"{column}::DOUBLE"
     whole = kind.endswith(("INT", "INTEGER")) and not as_text
     return f"{column}::DOUBLE" if whole else f"{column}::VARCHAR"
+
+
+def _place(unit: str, first: int, row: int) -> str:
+    return f"{unit} {first + row + 1}"
 
 
 def _first_line(error: Exception) -> str:

@@ -31,7 +31,9 @@ def read(path: str | os.PathLike[str], hints: Hints | None = None) -> Table:
     blocks: list[Table] = []
     for block in read_blocks(path, hints):
         blocks.append(block)
-        check_table(sum(b.rows for b in blocks), len(block.columns), block.rows)
+        rows = sum(each.rows for each in blocks)
+        expected = max(rows, block.source_rows)  # so that a huge file is refused at its first block
+        check_table(expected, len(block.columns), expected - rows + block.rows)
     starts = np.cumsum([0] + [block.rows for block in blocks])
     if not starts[-1]:
         raise InputError(f"{path} has a header but no rows.")
@@ -73,17 +75,20 @@ def read_blocks(path: str | os.PathLike[str], hints: Hints | None = None) -> Ite
 def _blocks(path: Path, hints: Hints, scratch: Path) -> Iterator[Table]:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     with _open(path) as file:
-        start = file.read(4)
-        if start == b"PAR1":
+        start = file.read(5)
+        if start == b"PAR1\x15" or suffix == ".parquet":
             yield from columnar.parquet(path, hints)
         elif suffix in (".npz", ".mat"):
             yield (arrays.npz if suffix == ".npz" else arrays.mat)(path, hints)
-        elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        elif start[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
             yield from delimited.blocks(sheets.as_csv(path, hints), hints, scratch, sheet=True)
         elif suffix in (".jsonl", ".ndjson", ".json") or start.startswith(b'{"'):
             yield from columnar.json_lines(_decoded(file), hints, scratch)
         else:
-            yield from delimited.blocks(_decoded(file), hints, scratch)
+            rows, size, raw = 0, path.stat().st_size, getattr(file, "fileobj", file)
+            for block in delimited.blocks(_decoded(file), hints, scratch):
+                rows += block.rows
+                yield dataclasses.replace(block, source_rows=rows * size // raw.tell())
 
 
 def _open(path: Path) -> IO[bytes]:
