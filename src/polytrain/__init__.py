@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from polytrain.api.minimizing import minimize
     from polytrain.api.minimum import Minimum
     from polytrain.api.prediction import predict
+    from polytrain.api.pruning import Pruned, prune
     from polytrain.api.registry import names, register
     from polytrain.api.training import train
     from polytrain.core.errors import DivergedError, InputError, PolytrainError
@@ -33,6 +34,7 @@ __all__ = [
     "NeuralClassifier",
     "NeuralRegressor",
     "PolytrainError",
+    "Pruned",
     "Result",
     "export",
     "layers",
@@ -42,6 +44,7 @@ __all__ = [
     "names",
     "objectives",
     "predict",
+    "prune",
     "register",
     "search",
     "spaces",
@@ -54,6 +57,7 @@ _HOMES = {
     "api.minimizing": ["minimize"],
     "api.minimum": ["Minimum"],
     "api.prediction": ["predict"],
+    "api.pruning": ["Pruned", "prune"],
     "api.registry": ["names", "register"],
     "api.training": ["train"],
     "core.errors": ["DivergedError", "InputError", "PolytrainError"],

@@ -10,6 +10,7 @@ from support import classes, compilations, log_loss, mlp, python, same, together
 import polytrain as pt
 from polytrain.api import registry
 from polytrain.core import trees
+from polytrain.core.protocols import Offer
 from polytrain.trainers.then import stages
 
 every_trainer = pytest.mark.parametrize("name", together(pt.names("trainer")))
@@ -20,7 +21,8 @@ DATA = classes()
 
 
 def needs_derivatives(name):
-    return any(stage.needs for stage, _ in stages(registry.as_trainer(name)))
+    parts = stages(registry.as_trainer(name))
+    return any(part.needs - {Offer.PER_EXAMPLE} for part, slot in parts if not slot.smooth)
 
 
 def fit(name, steps=40, model=None, data=DATA, **settings):
@@ -81,7 +83,10 @@ def test_nan_never_comes_back_as_a_model(name):
 def test_serves_a_count_or_lists_the_trainers_that_can(name):
     if needs_derivatives(name):
         model = mlp()
-        with compilations() as seen, pytest.raises(pt.InputError, match="Use one of: es, pso, ga"):
+        with (
+            compilations() as seen,
+            pytest.raises(pt.InputError, match=r"Use one of: refine, .*es, pso, ga"),
+        ):
             pt.train(model, DATA, "accuracy", name)
         assert not seen
     else:
@@ -110,7 +115,9 @@ def test_leaves_frozen_layers_and_statistics_alone(name):
     assert trees.count_weights(model) == 12 + 14
     assert same(result.model.layers[0], model.layers[0])
     assert not same(result.model.layers[1], model.layers[1])
-    learns_statistics = isinstance(stages(registry.as_trainer(name))[-1][0], pt.trainers.Gradient)
+    learns_statistics = pt.trainers.Gradient in [
+        type(x) for x, _ in stages(registry.as_trainer(name))
+    ]
     assert same(result.model.norms[0].running, model.norms[0].running) != learns_statistics
     true = log_loss(jax.vmap(result.model)(DATA[0]), DATA[1])
     assert result.history["loss"][-1] == pytest.approx(true, rel=1e-3, abs=1e-7)

@@ -91,3 +91,14 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(pt.PolytrainError, match="pip install onnx"):
         pt.export.to_onnx(fitted, tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize(
+    "settings", [{"activation": "step"}, {"model": "ternary"}, {"model": "link-switch"}]
+)
+def test_steps_switches_and_ternary_weights_are_exported(settings, tmp_path):
+    x, y = classes()
+    model = pt.NeuralClassifier(hidden=(8,), max_steps=20, random_state=0, **settings).fit(x, y)
+    probabilities = run_onnx(model, x.astype(float), tmp_path / "m.onnx")[1]
+    np.testing.assert_allclose(probabilities, model.predict_proba(x), atol=1e-5)
+    assert np.array_equal(numpy_function(model, tmp_path / "m.py")(x), model.predict(x))

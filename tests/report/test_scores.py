@@ -20,6 +20,7 @@ def test_class_scores_equal_scikit_learn(count):
         "accuracy": metrics.accuracy_score(y, said, **weighted),
         "balanced_accuracy": metrics.balanced_accuracy_score(y, said, **weighted),
         "f1": metrics.f1_score(y, said, average="binary" if count == 2 else "macro", **weighted),
+        "mcc": metrics.matthews_corrcoef(y, said, **weighted),
         "log_loss": metrics.log_loss(y, p, **weighted),
     } | ({"auc": metrics.roc_auc_score(y, p[:, 1], **weighted)} if count == 2 else {})
     assert score(Classes(["y"], np.arange(count)), p, y, W) == pytest.approx(expected)

@@ -17,6 +17,7 @@ from polytrain.loop.ledger import Counts
 from polytrain.objectives.function import Python
 from polytrain.storage import archive
 from polytrain.storage.trees import digest, fill, named_arrays
+from polytrain.trainers.then import Slot
 
 _KIND = "search"
 
@@ -46,7 +47,7 @@ class AskTell:
         self._path = None if checkpoint is None else Path(checkpoint)
         with jax.enable_x64(True):
             trainer, problem = posed.pose(Python(None, objectives), posed.first()[0])
-            stage = PythonStage(trainer, (0, 1), problem, NO_DATA, Settings(seed=seed))
+            stage = PythonStage(trainer, Slot(), problem, NO_DATA, Settings(seed=seed))
             self._solution = stage.open(None, Counts())[1]
             self._exchange, self._budget = stage.exchange, int(trainer.budget)
             self._identity = digest((trainer, problem, seed))

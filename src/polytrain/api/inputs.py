@@ -7,7 +7,9 @@ import jax
 import numpy as np
 
 from polytrain.core import trees
+from polytrain.core.batch import Batch
 from polytrain.core.errors import InputError
+from polytrain.data.weights import as_weights
 from polytrain.layers import Stateful
 from polytrain.objectives.supervised import output_shape
 
@@ -31,6 +33,21 @@ def as_model(model: Any) -> Any:
 def _loose_state(model: Any) -> list[eqx.nn.StateIndex]:
     nodes = jax.tree.leaves(model, lambda x: isinstance(x, eqx.nn.StateIndex | Stateful))
     return [node for node in nodes if isinstance(node, eqx.nn.StateIndex)]
+
+
+def as_batch(data: Any, kind: str = "") -> Batch:
+    """Checked rows, less those that weigh nothing."""
+    if not isinstance(data, tuple | list) or len(data) not in (2, 3):
+        raise InputError(
+            f"The {kind}data must be (inputs, targets) or (inputs, targets, sample_weights)."
+        )
+    inputs = as_rows(data[0], f"{kind}inputs")
+    if inputs is None or not (rows := count_rows(inputs)):
+        raise InputError(f"The {kind}data has no rows.")
+    weights = as_weights(data[2] if len(data) == 3 else None, rows)
+    shares = (weights / weights.sum()).astype(jax.dtypes.canonicalize_dtype(float))
+    batch = Batch(inputs, as_rows(data[1], f"{kind}targets", rows), shares)
+    return batch if shares.all() else batch.take(shares > 0)
 
 
 def as_rows(value: Any, what: str, rows: int | None = None) -> Any:

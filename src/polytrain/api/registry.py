@@ -6,16 +6,23 @@ from typing import Any
 
 from polytrain import models, objectives, search
 from polytrain.core.errors import InputError, unknown
-from polytrain.core.protocols import Offer, Searcher, Trainer
+from polytrain.core.protocols import Searcher, Trainer
+from polytrain.models import recurrent
 from polytrain.search import recipes
-from polytrain.trainers import LevenbergMarquardt, Search, Then, first_order, hybrids
-from polytrain.trainers.then import stages
+from polytrain.trainers import LevenbergMarquardt, Search, Then, first_order, forward, hybrids
 
 Factory = Callable[..., Any]
 
 
 _REGISTRY: dict[str, dict[str, Factory]] = {
-    "model": {"mlp": models.MLP},
+    "model": {
+        "mlp": models.MLP,
+        "ternary": models.ternary,
+        "link-switch": models.link_switch,
+        "polynomial": models.Polynomial,
+        "elman": recurrent.elman,
+        "recurrent-fuzzy": recurrent.recurrent_fuzzy,
+    },
     "trainer": {
         "adam": first_order.adam,
         "gd": first_order.gd,
@@ -27,6 +34,9 @@ _REGISTRY: dict[str, dict[str, Factory]] = {
         "pso-bp": hybrids.pso_bp,
         "zhang-pso-bp": hybrids.zhang_pso_bp,
         "memetic": hybrids.memetic,
+        "refine": hybrids.refine,
+        "node-perturbation": forward.NodePerturbation,
+        "low-rank-es": forward.LowRankES,
     },
     "searcher": {
         "es": search.ES,
@@ -58,7 +68,12 @@ _REGISTRY: dict[str, dict[str, Factory]] = {
         "mse": objectives.SquaredError,
         "mae": objectives.AbsoluteError,
         "accuracy": objectives.ErrorRate,
+        "balanced_accuracy": objectives.BalancedErrorRate,
         "f1": objectives.F1Shortfall,
+        "mcc": objectives.MCCShortfall,
+        "auc": objectives.AUCShortfall,
+        "precision_at_recall": objectives.PrecisionShortfall,
+        "cost": objectives.Cost,
     },
 }
 
@@ -113,28 +128,6 @@ def as_trainer(trainer: Any, **settings: Any) -> Trainer | Then:
             f"{type(trainer).__name__} itself."
         )
     return Search(trainer) if isinstance(trainer, Searcher) else trainer
-
-
-def _needs(trainer: Trainer | Then) -> frozenset[Offer]:
-    return frozenset().union(*(stage.needs for stage, _ in stages(trainer)))
-
-
-def trainers_for(offers: frozenset[Offer]) -> list[str]:
-    """The trainers that can serve an objective with these offers, the default first."""
-    return [name for name in names("trainer") if _needs(as_trainer(name)) <= offers]
-
-
-def check_pair(
-    name: Any, trainer: Trainer | Then, objective: Any, offers: frozenset[Offer]
-) -> None:
-    """Refuse a trainer that cannot serve an objective. `name` and `objective` are as given."""
-    if lacking := _needs(trainer) - offers:
-        which = repr(name) if isinstance(name, str) else type(trainer).__name__
-        what = f"the objective {objective!r}" if isinstance(objective, str) else "this objective"
-        raise InputError(
-            f"The trainer {which} needs {' and '.join(sorted(offer.value for offer in lacking))}, "
-            f"which {what} does not offer. Use one of: {', '.join(trainers_for(offers))}."
-        )
 
 
 def _entries(kind: str) -> dict[str, Factory]:

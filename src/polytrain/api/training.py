@@ -9,13 +9,15 @@ import numpy as np
 
 from polytrain import loop
 from polytrain.api import registry
-from polytrain.api.inputs import as_model, as_rows, count_rows, output_of
+from polytrain.api.inputs import as_batch, as_model, output_of
+from polytrain.api.pairing import Pairing
 from polytrain.core.batch import NO_DATA, Batch
 from polytrain.core.errors import InputError
-from polytrain.core.protocols import Objective, Offer, Problem
+from polytrain.core.protocols import Objective, Problem
 from polytrain.core.trees import count_weights, set_inference
-from polytrain.data.weights import as_weights
+from polytrain.layers.discrete import is_differentiable
 from polytrain.objectives import Custom, Loss, Supervised
+from polytrain.objectives.scorer import Scorer, is_scorer, scorer_names
 
 
 def train(
@@ -42,9 +44,11 @@ def train(
     Args:
         model: A module that maps one example to one output, or a `(module, state)` pair.
         data: `(inputs, targets)` or `(inputs, targets, sample_weights)`, one row per example.
-        objective: A name, a function `f(outputs, targets)` to minimise, or an `Objective`. "auto"
-            is "cross_entropy" for integer targets and several outputs, and otherwise "mse".
-        trainer: A name, a trainer or a searcher. "auto" is Adam, or ES if there is no gradient.
+        objective: A name, a function `f(outputs, targets)` to minimise, a scikit-learn scorer or
+            an `Objective`. "auto" is "cross_entropy" for integer targets and several outputs, and
+            otherwise "mse".
+        trainer: A name, a trainer or a searcher. "auto" is Adam, "refine" if the objective has no
+            gradient, and a forward-only trainer if the model has none.
         steps: Updates or generations. With neither this nor `time_limit`, the trainer chooses.
         time_limit: Seconds, compilation included.
         validation: Rows like `data`. The model that is best on them is kept, and training stops
@@ -77,53 +81,57 @@ def train(
     )
     asked = objective
     own = isinstance(objective, Objective) and not isinstance(objective, Supervised)
-    rows = NO_DATA if own and data is None else _as_batch(data)
-    held = None if validation is None else _as_batch(validation, "validation ")
+    rows = NO_DATA if own and data is None else as_batch(data)
+    held = None if validation is None else as_batch(validation, "validation ")
     if not own:
         model = as_model(model)
-        output = output_of(model, rows.inputs)
-        objective = Supervised(as_loss(objective, output, rows.targets))
-        rows = _prepared(rows, objective.loss, output)
+        objective, rows = supervised(model, rows, objective)
         if held is not None:
             held = _prepared(held, objective.loss, output_of(model, held.inputs))
             _check_alike(rows, held)
+        model = model.primed(*rows) if hasattr(model, "primed") else model
     else:
         model = set_inference(model, True)
     if not count_weights(model):
         raise InputError("The model has no floating-point arrays to train, outside Frozen layers.")
-    chosen = registry.as_trainer(choose_trainer(trainer, objective.offers))
-    registry.check_pair(trainer, chosen, asked, objective.offers)
+    pairing = Pairing(objective, asked, is_differentiable(model))
+    chosen = pairing.checked(pairing.chosen(trainer))
     return loop.run(chosen, Problem(objective, model), rows, held, settings)
 
 
-def _as_batch(data: Any, kind: str = "") -> Batch:
-    if not isinstance(data, tuple | list) or len(data) not in (2, 3):
-        raise InputError(
-            f"The {kind}data must be (inputs, targets) or (inputs, targets, sample_weights)."
-        )
-    inputs = as_rows(data[0], f"{kind}inputs")
-    if inputs is None or not (rows := count_rows(inputs)):
-        raise InputError(f"The {kind}data has no rows.")
-    weights = as_weights(data[2] if len(data) == 3 else None, rows)
-    shares = (weights / weights.sum()).astype(jax.dtypes.canonicalize_dtype(float))
-    batch = Batch(inputs, as_rows(data[1], f"{kind}targets", rows), shares)
-    return batch if shares.all() else batch.take(shares > 0)
+def supervised(
+    model: Any, rows: Batch, objective: Any, for_classes: str = "cross_entropy"
+) -> tuple[Supervised, Batch]:
+    """The user's objective on this model's outputs, and the rows as it needs them."""
+    output = output_of(model, rows.inputs)
+    loss = as_loss(objective, output, rows.targets, for_classes)
+    return Supervised(loss), _prepared(rows, loss, output)
 
 
-def as_loss(objective: Any, output: Any, targets: Any) -> Loss:
+def as_loss(objective: Any, output: Any, targets: Any, for_classes: str = "cross_entropy") -> Loss:
     """A loss from a name or a function, for outputs shaped like `output` and these targets."""
     if isinstance(objective, Supervised):
         return objective.loss
     if isinstance(objective, Loss):
         return objective
-    if callable(objective):
+    scorer = scored_by_sklearn(objective)
+    if callable(objective) and not scorer:
         return Custom(objective, output, targets)
     if not (isinstance(targets, np.ndarray) and hasattr(output, "shape")):
         raise InputError("A named objective needs one array of outputs and one of targets.")
+    labels = targets.dtype.kind in "biu" and targets[0].size == 1 < output.size
+    if scorer:
+        return Scorer.on_raw(objective, output, labels)
     if objective == "auto":
-        labels = targets.dtype.kind in "biu" and targets[0].size == 1 < output.size
-        objective = "cross_entropy" if labels else "mse"
+        objective = for_classes if labels else "mse"
     return as_loss(registry.make("objective", objective), output, targets)
+
+
+def scored_by_sklearn(objective: Any) -> bool:
+    """Whether this is a scikit-learn scorer, or the name of one that is not a name of ours."""
+    if not isinstance(objective, str):
+        return is_scorer(objective)
+    return objective not in ("auto", *registry.names("objective")) and objective in scorer_names()
 
 
 def _check_alike(data: Batch, validation: Batch) -> None:
@@ -141,9 +149,3 @@ def _prepared(batch: Batch, loss: Loss, output: Any) -> Batch:
             "Make it return one value per example."
         )
     return batch._replace(targets=loss.prepare(batch.targets, output))
-
-
-def choose_trainer(trainer: Any, offers: frozenset[Offer]) -> Any:
-    """`trainer`, or the name that "auto" stands for."""
-    auto = isinstance(trainer, str) and trainer == "auto"
-    return registry.trainers_for(offers)[0] if auto else trainer

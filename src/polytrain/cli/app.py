@@ -67,6 +67,9 @@ def fit(
     hidden: Annotated[str | None, _option("64,64", "Widths of the hidden layers.")] = None,
     trainer: Annotated[str, _option("NAME", "See: polytrain list trainers")] = "auto",
     objective: Annotated[str, _option("NAME", "See: polytrain list objectives")] = "auto",
+    costs: Annotated[
+        str | None, _option("FILE", "Minimise these costs: true classes down, predicted across.")
+    ] = None,
     task: Annotated[Task | None, Option(help="Inferred from the target if not given.")] = None,
     max_steps: Annotated[int | None, _option("N", "Most updates or generations.")] = None,
     time_limit: Annotated[float | None, _option("SECONDS", "Most time to train for.")] = None,

@@ -56,7 +56,8 @@ def evaluate(
     target = dataclasses.replace(pipeline.target, names=names or pipeline.target.names)
     notes: list[str] = []
     test = source.examples(pipeline.features, target, weight, notes)
-    scores = score(target, pipeline.predict_read(test.inputs.table), test.truth, test.weights)
+    predicted = pipeline.predict_read(test.inputs.table)
+    scores = score(target, predicted, test.truth, test.weights, pipeline.run)
     tell_notes(notes)
     if as_json:
         say_json({"task": target.task, "rows": len(test), "test": scores, "notes": notes})

@@ -9,9 +9,11 @@ from typing import Any
 import typer
 
 from polytrain.cli.cache import use_compilation_cache
+from polytrain.cli.costs import read_costs
 from polytrain.cli.folder import Folder
 from polytrain.cli.options import FitOptions
 from polytrain.cli.preparing import Prepared, prepare
+from polytrain.cli.source import Source
 from polytrain.cli.terminal import say, say_json, say_table, tell, tell_notes
 from polytrain.core.errors import DivergedError, InputError
 from polytrain.data.examples import Examples
@@ -36,6 +38,8 @@ def fit(options: FitOptions) -> None:
     folder = Folder(options.out, "polytrain-run", options.resume, options.overwrite)
     try:
         prepared = prepare(options, recipe.task())
+        if options.costs and isinstance(classes := prepared.training.target, Classes):
+            recipe.costs = read_costs(Source(options.costs, options.decimal), classes)
         metrics = folder.finished() if options.resume else None
         fingerprint = _fingerprint(prepared, recipe, options.test)
         if metrics is None:
@@ -111,7 +115,8 @@ def _report(
     inputs = encode(test.inputs.table)
     predicted = pipeline.from_inputs(inputs)
     known = encode(training.inputs.table), training.truth, training.weights
-    baselines = predict_baselines(target, *known, inputs)
+    baselines = predict_baselines(training.target, *known, inputs)
+    truth = test.truth, test.weights, pipeline.run
     metrics = {
         "data": Path(options.data).name if options.data != "-" else "standard input",
         "target": target.names,
@@ -122,8 +127,8 @@ def _report(
         **pipeline.run,
         "rows": pipeline.run["rows"] | {"test": len(test)},
         "seed": options.seed,
-        "test": score(target, predicted, test.truth, test.weights),
-        "baselines": {k: score(target, x, test.truth, test.weights) for k, x in baselines.items()},
+        "test": score(target, predicted, *truth),
+        "baselines": {k: score(target, x, *truth, calibrated=True) for k, x in baselines.items()},
         "fingerprint": fingerprint,
     }
     folder.write(pipeline, render(pipeline, metrics, predicted, test.truth), metrics)

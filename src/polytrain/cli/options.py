@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from polytrain.api import registry
-from polytrain.api.training import choose_trainer
+from polytrain.api.training import scored_by_sklearn
 from polytrain.cli.source import Source
 from polytrain.core.errors import InputError, check_number, unknown
 from polytrain.estimators.recipe import Recipe
@@ -34,6 +34,7 @@ class FitOptions:
     hidden: str | None = None
     trainer: str = "auto"
     objective: str = "auto"
+    costs: str | None = None
     task: str | None = None
     max_steps: int | None = None
     time_limit: float | None = None
@@ -67,20 +68,13 @@ class FitOptions:
             raise InputError("Split by --group or by --time, not both.")
         if self.model != "auto":
             registry.factory_of("model", self.model)
-        named = "cross_entropy" if self.objective == "auto" else self.objective
-        offers = registry.make("objective", named).offers
-        trainer = choose_trainer(self.trainer, offers)
         given = parse_settings(self.settings)
-        known = [*registry.settings_of("trainer", trainer), *_RECIPE_SETTINGS]
-        if strange := [name for name in given if name not in known]:
-            raise unknown(f"setting for {trainer}, called", strange[0], known)
         own = {name: given.pop(name) for name in _RECIPE_SETTINGS if name in given}
-        registry.check_pair(trainer, registry.as_trainer(trainer, **given), named, offers)
-        return Recipe(
+        recipe = Recipe(
             model=self.model,
             hidden=None if self.hidden is None else _widths(self.hidden),
-            trainer=trainer,
             objective=self.objective,
+            costs=self.costs,  # its path, until the classes are known
             options=given or None,
             max_steps=self.max_steps,
             time_limit=self.time_limit,
@@ -88,6 +82,17 @@ class FitOptions:
             verbose=True,
             **own,
         )
+        named = "cross_entropy" if recipe.objective == "auto" else recipe.objective
+        like = "f1" if scored_by_sklearn(named) else named  # which offers what a scorer does
+        loss = registry.make("objective", like, **recipe.options_for("objective"))
+        pairing = recipe.pairing(loss, named)
+        recipe.trainer = trainer = pairing.chosen(self.trainer)
+        known = [*registry.settings_of("trainer", trainer), *recipe.settings_of("objective")]
+        known += [*_RECIPE_SETTINGS, *(x for x in recipe.settings_of("model") if x != "hidden")]
+        if strange := [name for name in given if name not in known]:
+            raise unknown(f"setting for {trainer}, called", strange[0], known)
+        pairing.checked(trainer, **recipe.options_for("trainer"))
+        return recipe
 
 
 def parse_settings(given: list[str] | None) -> dict[str, Any]:

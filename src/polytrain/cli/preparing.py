@@ -74,7 +74,7 @@ def _target(
     if options.task:
         task, reason = options.task, "--task says so"
     elif implied:
-        task, reason = implied, f"the objective is {options.objective}"
+        task, reason = implied, f"the objective is {'cost' if options.costs else options.objective}"
     else:
         task, reason = labels.infer_task(table, names)
     if task == Values.task:

@@ -35,6 +35,7 @@ class Offer(enum.Enum):
     GRADIENT = "a gradient"
     RESIDUALS = "residuals"
     PER_EXAMPLE = "a value per example"
+    STAND_IN = "a smooth stand-in"
 
 
 class Tick(NamedTuple):
@@ -61,6 +62,11 @@ class Objective(eqx.Module):
         return False
 
     @property
+    def pads(self) -> bool:
+        """Whether rows of weight 0 leave the score as it is."""
+        return False
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """Of one score: () for a number, or (k,) for k objectives."""
         return ()
@@ -80,6 +86,22 @@ class Objective(eqx.Module):
     def training(self, candidate: Any, batch: Batch, key: Array) -> tuple[Array, Any]:
         """With `GRADIENT`: the loss to descend, and the candidate with its statistics updated."""
         return self(candidate, batch, key), candidate
+
+    def in_one_piece(self, candidate: Any, batch: Batch, key: Array) -> Array:
+        """The score, from a program with no loop over the rows."""
+        return self(candidate, batch, key)
+
+    def output(self, candidate: Any, x: Any) -> Any:
+        """With `PER_EXAMPLE`: what the candidate makes of one example."""
+        raise NotImplementedError
+
+    def each(self, outputs: Any, batch: Batch) -> Array:
+        """With `PER_EXAMPLE`: the loss of each row, from its `output`."""
+        raise NotImplementedError
+
+    def smoothed(self) -> "Objective":
+        """With `STAND_IN`: an objective with a gradient, which leads near a low score here."""
+        raise NotImplementedError
 
     def linearise(self, candidate: Any, batch: Batch) -> tuple[Array, Array]:
         """With `RESIDUALS`: `(J, r)` such that the gradient is Jᵀr and the Hessian is about JᵀJ."""
@@ -120,6 +142,11 @@ class Space(eqx.Module):
     def unit(self) -> Array:
         """`scale`, safe to divide by."""
         return jnp.where(self.scale > 0, self.scale, 1)
+
+    @property
+    def together(self) -> int:
+        """The fewest candidates to score at once. Work that they have in common is done once."""
+        return 2
 
     def encode(self, candidate: Any) -> Array:
         return jnp.asarray(candidate)

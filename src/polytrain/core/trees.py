@@ -1,8 +1,7 @@
 """Which arrays of a model are weights, and how they map to one flat vector."""
 
 import itertools
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import equinox as eqx
@@ -42,6 +41,14 @@ def weight_leaves(model: Any) -> list[Array]:
     return [x for x in jax.tree.leaves(model, _is_frozen) if eqx.is_inexact_array(x)]
 
 
+def with_weights(model: Any, weights: Iterable[Array]) -> Any:
+    """`model`, with these in place of its `weight_leaves`."""
+    new = iter(weights)
+    return jax.tree.map(
+        lambda x: next(new) if eqx.is_inexact_array(x) else x, model, is_leaf=_is_frozen
+    )
+
+
 def count_weights(model: Any) -> int:
     """How many trainable numbers a model has."""
     return sum(x.size for x in weight_leaves(model))
@@ -55,13 +62,12 @@ def flatten(model: Any) -> Array:
 
 def unflatten(vector: Array, model: Any) -> Any:
     """`model`, with its trainable numbers taken from `vector`."""
-    leaves, structure = jax.tree.flatten(model, _is_frozen)
-    sizes = [math.prod(x.shape) if eqx.is_inexact_array(x) else 0 for x in leaves]
-    leaves = [
-        vector[end - size : end].reshape(x.shape).astype(x.dtype) if size else x
-        for x, size, end in zip(leaves, sizes, itertools.accumulate(sizes), strict=True)
-    ]
-    return jax.tree.unflatten(structure, leaves)
+    leaves = weight_leaves(model)
+    ends = itertools.accumulate(x.size for x in leaves)
+    parts = zip(leaves, ends, strict=True)
+    return with_weights(
+        model, (vector[end - x.size : end].reshape(x.shape).astype(x.dtype) for x, end in parts)
+    )
 
 
 def set_inference(model: Any, on: bool) -> Any:

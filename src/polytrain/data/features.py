@@ -68,6 +68,15 @@ class Features:
         return scaled + flags + hot
 
     @property
+    def sources(self) -> np.ndarray:
+        """For each of the network's inputs, the place in `names` of its column."""
+        counts = [1] * len(self.numbers) + [1 + 2 * len(DATE_PERIODS)] * len(self.dates)
+        scaled = np.repeat(np.arange(len(counts)), counts)
+        levels = [len(known) for known in self.categories.values()]
+        hot = len(counts) + np.repeat(np.arange(len(levels)), levels)
+        return np.concatenate([scaled, scaled[self.scaling.flagged], hot])
+
+    @property
     def width(self) -> int:
         """How many inputs the network gets. With no usable column it gets one, which is 0."""
         return max(self.scaling.width + sum(map(len, self.categories.values())), 1)

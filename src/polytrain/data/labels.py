@@ -69,7 +69,7 @@ def read_truth(table: Table, target: Target, notes: list[str]) -> tuple[np.ndarr
         truth = np.column_stack([as_numbers(table, name, table.columns[name]) for name in names])
         known = ~np.isnan(truth).any(axis=1)
     else:
-        truth, known = _class_numbers(as_text(table.columns[names[0]]), target, notes)
+        truth, known = _known_classes(as_text(table.columns[names[0]]), target, notes)
     if not known.any():
         raise InputError(f"No row has a value for the target {', '.join(map(repr, names))}.")
     if not known.all():
@@ -78,18 +78,24 @@ def read_truth(table: Table, target: Target, notes: list[str]) -> tuple[np.ndarr
     return np.flatnonzero(known), truth[known]
 
 
-def _class_numbers(text: Text, target: Classes, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def class_numbers(text: Text, target: Classes) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's class, or −1, and whether the cell holds a label at all."""
     own = Text.of(target.labels.tolist()).levels
     key = _key(own) if len(set(map(_key(own), own)) - {""}) == len(own) else str
     position = {key(label): i for i, label in enumerate(own)}
     truth = np.array([position.get(key(level), -1) for level in text.levels])[text.codes]
-    known = np.array([bool(key(level)) for level in text.levels])[text.codes]
+    return truth, np.array([bool(key(level)) for level in text.levels])[text.codes]
+
+
+def _known_classes(text: Text, target: Classes, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    truth, known = class_numbers(text, target)
     if (new := known & (truth < 0)).any():
         example = text.levels[text.codes[new.argmax()]]
         problem = (
             f"{new.sum():,} rows have a label that the model does not know, such as {example!r}"
         )
         if 2 * new.sum() > known.sum():
+            own = Text.of(target.labels.tolist()).levels
             raise InputError(f"{problem}. Spell the labels as in training: {own[:20]}.")
         notes.append(f"{problem}. They count as mistakes.")
     return truth, known

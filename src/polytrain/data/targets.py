@@ -16,6 +16,7 @@ class Classes:
     task: ClassVar[str] = "classification"
     names: list[str]  # of the one target column
     labels: np.ndarray
+    threshold: float = 0.0  # is taken from the last logit
 
     @property
     def outputs(self) -> int:
@@ -29,7 +30,9 @@ class Classes:
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         """Probabilities, from logits."""
-        odds = np.exp(outputs.astype(float) - outputs.max(axis=1, keepdims=True))
+        logits = outputs.astype(float)
+        logits[:, -1] -= self.threshold
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
 

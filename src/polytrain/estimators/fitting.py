@@ -8,19 +8,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from polytrain.api import registry
-from polytrain.api.training import as_loss, choose_trainer, train
+from polytrain.api.training import train
 from polytrain.core.errors import DivergedError, InputError, check_number
 from polytrain.core.random import key_words
 from polytrain.core.trees import count_weights
 from polytrain.data.examples import Examples
 from polytrain.data.features import Features
-from polytrain.data.targets import Classes, Target, Values
+from polytrain.data.targets import Classes
+from polytrain.estimators.losses import loss_facts, loss_of, placed
 from polytrain.estimators.pipeline import Pipeline
 from polytrain.estimators.recipe import Recipe, build
-from polytrain.estimators.units import loss_in_units
 from polytrain.loop import Result
-from polytrain.objectives import Loss
 
 _FEWEST_TO_VALIDATE = 10
 
@@ -53,15 +51,17 @@ def fit(
         return features.encode(rows.inputs.table), target.encode(rows.truth), rows.weights
 
     objective = recipe.objective_for(target)
-    data, (loss, unit) = arrays(examples), _loss(objective, target, examples)
-    name = choose_trainer(recipe.trainer, loss.offers)
-    trainer = registry.as_trainer(name, **recipe.trainer_settings())
-    registry.check_pair(name, trainer, objective, loss.offers)
+    data, judged = arrays(examples), arrays(held) if held else None
+    loss, unit = loss_of(recipe, target, data[1])
+    pairing = recipe.pairing(loss, objective)
+    name = pairing.chosen(recipe.trainer)
+    trainer = pairing.checked(name, **recipe.options_for("trainer"))
     network = recipe.network(trainer, len(examples), features.width, target.outputs)
     model = build(network, jax.random.wrap_key_data(jax.device_put(key_words(seed, 2))))
     run = {
         "trainer": _plain(name),
         "objective": _plain(objective),
+        **loss_facts(loss),
         "weights": count_weights(model),
         "rows": {"train": len(examples), "validation": len(held or ())},
         "notes": notes,
@@ -69,11 +69,18 @@ def fit(
     if announce:
         announce(run | {"network": network}, features)
     settings = {k: _plain(v) for k, v in vars(recipe).items() if k not in ("callback", "verbose")}
+    settings["costs"] = run.get("costs")
 
     def pipeline(result: Result) -> Pipeline:
         facts = run | {k: v for k, v in vars(result).items() if k not in ("model", "history")}
-        history = result.history | {k: unit * result.history[k] for k in ("loss", "validation")}
-        learned = features, target, network, result.model
+        units = np.where(result.history.get("smooth", False), 1, unit)
+        history = result.history | {k: units * result.history[k] for k in ("loss", "validation")}
+        learned = (
+            features,
+            placed(target, loss, result.model, judged or data),
+            network,
+            result.model,
+        )
         return Pipeline(columns, named, *learned, settings, facts, history)
 
     try:
@@ -84,7 +91,7 @@ def fit(
             trainer,
             steps=recipe.max_steps,
             time_limit=recipe.time_limit,
-            validation=arrays(held) if held else None,
+            validation=judged,
             seed=seed,
             batch_size=recipe.batch_size,
             patience=recipe.patience,
@@ -127,15 +134,6 @@ def _weighted(examples: Examples, factors: np.ndarray | None) -> Examples:
     if not examples.weights.any():
         raise InputError("Every row has weight zero. At least one weight must be positive.")
     return examples if examples.weights.all() else examples.take(np.flatnonzero(examples.weights))
-
-
-def _loss(objective: Any, target: Target, examples: Examples) -> tuple[Loss, float]:
-    """The loss to train on, and the factor that brings it back to the user's own units."""
-    output = jax.ShapeDtypeStruct((target.outputs,), np.float32)
-    targets = target.encode(examples.truth)
-    if isinstance(target, Values) and callable(objective) and not isinstance(objective, Loss):
-        return loss_in_units(objective, target, output, targets)
-    return as_loss(objective, output, targets), 1.0
 
 
 def _plain(value: Any) -> Any:

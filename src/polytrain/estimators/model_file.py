@@ -87,7 +87,8 @@ def _target_facts(target: Target) -> dict[str, Any]:
             "Only labels that are text, numbers, booleans or NumPy dates can be saved."
         )
     dtype = labels.dtype
-    return {"labels": values, "dtype": dtype.kind if dtype.kind in "SU" else dtype.str}
+    spelled = dtype.kind if dtype.kind in "SU" else dtype.str
+    return {"labels": values, "dtype": spelled, "threshold": target.threshold}
 
 
 def _target(facts: dict[str, Any]) -> Target:
@@ -96,4 +97,5 @@ def _target(facts: dict[str, Any]) -> Target:
         return Values(facts["names"], facts["flat"], mean, deviation)
     if np.dtype(facts["dtype"]).itemsize > 8:
         raise ValueError("its labels have an unknown type")
-    return Classes(facts["names"], np.array(facts["labels"], facts["dtype"]))
+    labels = np.array(facts["labels"], facts["dtype"])
+    return Classes(facts["names"], labels, float(facts.get("threshold", 0)))

@@ -7,11 +7,12 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import Tags, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from polytrain.api.pruning import Pruned
 from polytrain.core.errors import InputError
 from polytrain.data import frames
 from polytrain.data.examples import Examples
@@ -22,6 +23,7 @@ from polytrain.data.targets import Classes, Target, Values
 from polytrain.data.weights import as_weights
 from polytrain.estimators import fitting, model_file
 from polytrain.estimators.pipeline import Pipeline
+from polytrain.estimators.pruning import prune_pipeline
 from polytrain.estimators.recipe import Choices, Recipe
 
 _GAPS = ("None", "nan", "<NA>")
@@ -56,6 +58,22 @@ class _Neural(Choices, BaseEstimator):
         if self.stop_reason_ == "interrupted":
             warnings.warn("Training was interrupted; the best model so far is kept.", stacklevel=2)
         return self
+
+    def prune(
+        self, X: Any, y: Any, over: str = "features", objective: Any = "auto", **limits: Any
+    ) -> list[Pruned]:
+        """`polytrain.prune` for the fitted model. Each point's `model` is a fitted estimator.
+
+        A feature is a column of `X`, and `kept` holds their names.
+        """
+        check_is_fitted(self)
+        old = self._pipeline
+        table = old.features.read(self._table(X, old.columns, old.named))
+        check_consistent_length(range(table.rows), truth := self._truth(y, old.target))
+        return [
+            dataclasses.replace(point, model=clone(self)._adopt(point.model))
+            for point in prune_pipeline(old, table, truth, over, objective, **limits)
+        ]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one file, which `polytrain.load` and the commands read."""
@@ -134,15 +152,20 @@ class NeuralClassifier(ClassifierMixin, _Neural):
     Args:
         model: A registered name. "auto" is an MLP sized to suit the trainer.
         hidden, activation, dropout, batch_norm: The model's settings. None suits the trainer.
-        trainer: A name, a trainer or a searcher. "auto" is Adam, or ES if there is no gradient.
-        objective: A name, or `f(logits, class_numbers)` to minimise. "auto" is cross-entropy.
-        learning_rate, options: Settings of a named trainer, as in `options={"population": 200}`.
+        trainer: A name, a trainer or a searcher. "auto" is Adam if there is a gradient. Otherwise
+            it is "refine" or, for a model without one, a trainer that only runs forwards.
+        objective: A name, a scikit-learn scorer, or `f(logits, class_numbers)` to minimise. "auto"
+            is cross-entropy.
+        learning_rate, options: Settings of the named trainer, objective or model, as in
+            `options={"population": 200, "recall": 0.9}`.
         batch_size: Rows per step; None for all of them; "auto" to suit the trainer.
         max_steps, time_limit: The budget, in steps and in seconds. With neither, the trainer's own.
         validation_fraction: The share of rows set aside to choose the best step and stop early,
             unless that makes fewer than 10 rows. 0 or None trains on all rows.
         patience: Looks at the validation rows without improvement before stopping.
         class_weight: "balanced", or a mapping from labels to weights.
+        costs: `costs[true][predicted]`, whose mean is then the objective: a matrix in the order of
+            `classes_`, or a pandas frame or nested dict with the labels.
         callback: Gets a `Status` between chunks of steps. Returning True stops the fit.
         verbose: Show a progress bar.
         random_state: A seed, for a fit that repeats.
@@ -156,6 +179,7 @@ class NeuralClassifier(ClassifierMixin, _Neural):
     """
 
     class_weight: Any = None
+    costs: Any = None
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, for each row."""
@@ -183,7 +207,7 @@ class NeuralClassifier(ClassifierMixin, _Neural):
     def _truth(self, y: Any, target: Classes) -> np.ndarray:
         y = np.ravel(np.asarray(_unmasked(y)))
         if not np.isin(y, target.labels).all():
-            raise InputError("y_val has labels that y does not.")
+            raise InputError("y_val, or the y to prune on, has labels that were not in training.")
         return np.searchsorted(target.labels, y)
 
 
@@ -191,9 +215,10 @@ class NeuralClassifier(ClassifierMixin, _Neural):
 class NeuralRegressor(RegressorMixin, _Neural):
     """A neural regressor for one target or several, trained by any trainer.
 
-    It takes the arguments of `NeuralClassifier`, less `class_weight`. `objective="auto"` is the
-    mean squared error. A named objective, and so `history_`, is in standard deviations of each
-    target; a function `f(predictions, targets)` gets both in the units and shape of `y`.
+    It takes the arguments of `NeuralClassifier`, less `class_weight` and `costs`.
+    `objective="auto"` is the mean squared error. "mse" and "mae", and so `history_`, are in
+    standard deviations of each target. A scorer, or a function `f(predictions, targets)`, gets both
+    in the units and shape of `y`.
     """
 
     def predict(self, X: Any) -> np.ndarray:

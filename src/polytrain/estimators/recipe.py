@@ -1,14 +1,21 @@
 """The settings of a fit, and the network and trainer that they stand for."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import equinox as eqx
+import jax
+
 from polytrain.api import registry
+from polytrain.api.pairing import Pairing
+from polytrain.api.training import scored_by_sklearn
 from polytrain.core.errors import InputError, check_number
 from polytrain.core.protocols import Trainer
 from polytrain.data.targets import Target
-from polytrain.objectives import Loss
+from polytrain.layers.discrete import is_differentiable
+from polytrain.objectives import Loss, Supervised
+from polytrain.objectives.scorer import task_of
 from polytrain.trainers.then import Then, stages
 
 _DEFAULT_OBJECTIVES = {"classification": "cross_entropy", "regression": "mse"}
@@ -43,10 +50,23 @@ class Recipe(Choices):
     """All the settings of one fit."""
 
     class_weight: Any = None
+    costs: Any = None
     random_state: int = 0
 
+    def __post_init__(self) -> None:
+        if not (self.options is None or isinstance(self.options, Mapping)):
+            raise InputError(f"options must map settings to values, not {self.options!r}.")
+        if self.costs is not None:
+            if not (isinstance(self.objective, str) and self.objective in ("auto", "cost")):
+                raise InputError("Costs are an objective of their own. Give one or the other.")
+            self.objective = "cost"
+
+    @property
+    def model_name(self) -> str:
+        return "mlp" if self.model == "auto" else self.model
+
     def objective_for(self, target: Target) -> Any:
-        """The name, loss or function to minimise."""
+        """The name, loss, scorer or function to minimise."""
         if isinstance(self.objective, str) and self.objective == "auto":
             return _DEFAULT_OBJECTIVES[target.task]
         if (task := self.task()) not in (None, target.task):
@@ -61,20 +81,51 @@ class Recipe(Choices):
     def task(self) -> str | None:
         """The task that the objective implies, if it implies one."""
         loss = self.objective
+        if scored_by_sklearn(loss):
+            return task_of(loss)
         if isinstance(loss, str) and loss != "auto":
-            loss = registry.make("objective", loss)
+            loss = registry.make("objective", loss, **self.options_for("objective"))
         return loss.task if isinstance(loss, Loss) else None
 
-    def trainer_settings(self) -> dict[str, Any]:
-        rate = {} if self.learning_rate is None else {"learning_rate": self.learning_rate}
-        return {**(self.options or {}), **rate}
+    def settings_of(self, kind: str) -> list[str]:
+        """The names that the "objective" or the "model" takes among `options`."""
+        name = self.model_name if kind == "model" else self.objective
+        named = isinstance(name, str) and name in registry.names(kind)
+        return [x for x in registry.settings_of(kind, name) if x != "costs"] if named else []
 
-    def network(self, trainer: Trainer | Then, rows: int, inputs: int, outputs: int) -> dict:
+    def options_for(self, kind: str) -> dict[str, Any]:
+        """Those of the "objective", of the "model", or of the "trainer", which gets the rest."""
+        options = dict(self.options or {})
+        for owner in ("objective", "model"):
+            own = {name: options.pop(name) for name in self.settings_of(owner) if name in options}
+            if owner == kind:
+                return own
+        return options | (
+            {} if self.learning_rate is None else {"learning_rate": self.learning_rate}
+        )
+
+    def pairing(self, loss: Loss, asked: Any) -> Pairing:
+        """What decides the trainer. The shapes of a tiny network show whether it has a slope."""
+        if self.model_name == "mlp" and "activation" not in self._model_settings():
+            return Pairing(Supervised(loss), asked)
+        tiny = self.network(None, 1, 2, 2)
+        shapes = eqx.filter_eval_shape(lambda: build(tiny, jax.random.key(0)))
+        return Pairing(Supervised(loss), asked, is_differentiable(shapes))
+
+    def network(self, trainer: Trainer | Then | None, rows: int, inputs: int, outputs: int) -> dict:
         """The model's name, sizes and settings. An MLP is sized to suit the trainer."""
-        name = "mlp" if self.model == "auto" else self.model
-        settings = _suited_mlp(trainer, rows, inputs, outputs) if name == "mlp" else {}
-        settings |= {k: getattr(self, k) for k in _MODEL_SETTINGS if getattr(self, k) is not None}
+        name = self.model_name
+        if name == "mlp":
+            settings = _suited_mlp(trainer, rows, inputs, outputs) if trainer else {}
+        else:  # written down, so that a saved model does not depend on a default
+            defaults = registry.settings_of("model", name).items()
+            settings = {k: v for k, v in defaults if isinstance(v, int | float | str)}
+        settings |= self._model_settings()
         return {"name": name, "inputs": inputs, "outputs": outputs, "settings": settings}
+
+    def _model_settings(self) -> dict[str, Any]:
+        given = {k: getattr(self, k) for k in _MODEL_SETTINGS if getattr(self, k) is not None}
+        return self.options_for("model") | given
 
     def validation_share(self) -> float:
         check_number("validation_fraction", self.validation_fraction or 0, 0, 1, "[)")

@@ -7,9 +7,10 @@ import equinox as eqx
 import numpy as np
 
 from polytrain.core.errors import InputError
-from polytrain.data.targets import Values
+from polytrain.data.targets import Classes, Values
 from polytrain.estimators import model_file
 from polytrain.estimators.pipeline import Pipeline
+from polytrain.layers.discrete import Discrete
 from polytrain.models import MLP
 
 
@@ -25,15 +26,18 @@ def as_pipeline(model: Any) -> Pipeline:
 def dense_layers(pipeline: Pipeline) -> tuple[list[tuple[np.ndarray, np.ndarray]], str]:
     """Each layer's `(inputs, outputs)` weights and its biases, with batch norm folded in."""
     model = pipeline.model
-    plain = isinstance(model, MLP) and all(isinstance(x, eqx.nn.Linear) for x in model.layers)
+    acting = [x.linear() if isinstance(x, Discrete) else x for x in getattr(model, "layers", ())]
+    plain = isinstance(model, MLP) and all(isinstance(x, eqx.nn.Linear) for x in acting)
     if not (plain and isinstance(model.activation, str)):
         raise InputError("Only an MLP with a named activation can be exported.")
-    layers = [(np.array(layer.weight).T, np.array(layer.bias)) for layer in model.layers]
+    layers = [(np.array(layer.weight).T, np.array(layer.bias)) for layer in acting]
     for (weights, biases), norm in zip(layers, model.norms, strict=False):
         mean, variance = map(np.asarray, norm.running.value)
         factor = np.asarray(norm.gain) / np.sqrt(variance + norm.epsilon)
         weights *= factor
         biases[:] = (biases - mean) * factor + norm.bias
+    if isinstance(pipeline.target, Classes):
+        layers[-1][1][-1] -= pipeline.target.threshold
     return layers, model.activation
 
 

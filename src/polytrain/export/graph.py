@@ -25,7 +25,7 @@ def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
     layers, activation = dense_layers(pipeline)
     x = _encode(graph, pipeline)
     for depth, (weights, biases) in enumerate(layers):
-        x = graph("Gemm", graph(activation.capitalize(), x) if depth else x, weights, biases)
+        x = graph("Gemm", _activate(graph, activation, x) if depth else x, weights, biases)
     _decode(graph, pipeline.target, x)
     with replacing(path) as scratch:
         scratch.write_bytes(graph.model().SerializeToString())
@@ -89,6 +89,10 @@ class _Graph:
 
     def _type(self, dtype: Any) -> int:
         return self.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def _activate(graph: _Graph, name: str, x: str) -> str:
+    return graph("Relu", graph("Sign", x)) if name == "step" else graph(name.capitalize(), x)
 
 
 def _encode(graph: _Graph, pipeline: Pipeline) -> str:

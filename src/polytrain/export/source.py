@@ -17,6 +17,7 @@ from polytrain.storage.atomic import replacing
 
 _ACTIVATIONS = {
     "relu": "np.maximum(x, 0)",
+    "step": "np.heaviside(x, 0)",
     "tanh": "np.tanh(x)",
     "sigmoid": "0.5 + 0.5 * np.tanh(x / 2)",
 }

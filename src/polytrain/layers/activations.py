@@ -33,8 +33,14 @@ def _horner(coefficients: tuple[float, ...], x: Array) -> Array:
     return total
 
 
+def step(x: Array) -> Array:
+    """1 above 0, and otherwise 0. It has no slope to follow."""
+    return jnp.where(jnp.isnan(x), x, x > 0)
+
+
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "relu": jax.nn.relu,
     "sigmoid": jax.nn.sigmoid,
+    "step": step,
     "tanh": tanh,
 }

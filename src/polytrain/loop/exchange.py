@@ -20,7 +20,7 @@ from polytrain.loop.packing import Packed
 from polytrain.loop.stage import Advanced, Stage, reason
 from polytrain.trainers.evaluator import cleaned
 from polytrain.trainers.minimise import HALTS, Minimise
-from polytrain.trainers.search import Memory, space_of
+from polytrain.trainers.search import Memory
 
 _LONGEST_WAIT = 0.25  # seconds in one generation before the loop gets a turn
 
@@ -68,7 +68,7 @@ def _turn(told: tuple[Packed, Array], trainer: Minimise, problem: Problem, key: 
     (genes, needed), memory = trainer.propose(learned, problem, tick(old.number + 1))
     new = like(Round(memory, genes, old.number + 1), old)
     figures = jnp.hstack([row, *trainer.halts(learned).values(), needed])
-    candidates = jax.vmap(space_of(problem).decode)(new.genes)
+    candidates = jax.vmap(trainer.space(problem).decode)(new.genes)
     shown = Shown(candidates, figures, trainer.solution(learned, problem))
     return Packed.of(new, jnp).vector, Packed.of(shown, jnp)
 

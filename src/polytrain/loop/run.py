@@ -21,7 +21,7 @@ from polytrain.loop.interrupt import deferred_interrupt
 from polytrain.loop.ledger import Ledger
 from polytrain.loop.progress import progress_bar
 from polytrain.loop.settings import Settings
-from polytrain.loop.stage import Stage, can_pad
+from polytrain.loop.stage import Stage
 from polytrain.loop.status import CUT_SHORT, Result, Status
 from polytrain.objectives.function import Python
 from polytrain.trainers.then import Then, stages
@@ -58,7 +58,8 @@ class _Run:
         kind = PythonStage if isinstance(problem.objective, Python) else Stage
         self.stages = [kind(*part, problem, data, settings) for part in stages(trainer)]
         own = dict.fromkeys(name for stage in self.stages for name in stage.trainer.columns)
-        self.ledger = Ledger(History([*COLUMNS, *own]), problem.start)
+        smooth = ["smooth"] if self.stages[0].slot.smooth else []
+        self.ledger = Ledger(History([*COLUMNS, *own, *smooth]), problem.start)
         self.checkpoints = Checkpoints(settings, (trainer, problem, data, validation))
         self.validated = validation is not None
         self.judged_on, self.judged_on_placed = data if validation is None else validation, False
@@ -70,8 +71,10 @@ class _Run:
         self.resumed_from = counts.step
         self.origin -= counts.seconds
         for number in range(counts.stage, len(self.stages)):
-            stage = self.stages[number]
+            self.stage = stage = self.stages[number]
             if not resumed:
+                if number and self.stages[number - 1].slot.smooth and not stage.slot.smooth:
+                    self._rescore_best()
                 counts.stage, counts.stale_looks, counts.halted = number, 0, None
                 counts.stage_step, counts.stage_seconds = counts.step, counts.seconds
                 ledger.state, ledger.solution = stage.open(ledger.start, counts)
@@ -131,6 +134,7 @@ class _Run:
             "seconds": began + stage.seconds_per_step * np.arange(1, count + 1),
             "cost": counts.cost + stage.batch_rows * np.cumsum(passes),
             "loss": losses,
+            "smooth": np.full(count, stage.slot.smooth),
             **dict(zip(stage.trainer.columns, own, strict=True)),
         }
         ledger.history.add(columns, thin=not self.validated, averaged=stage.noisy)
@@ -176,13 +180,18 @@ class _Run:
             if _blown_up(final, first):
                 raise self._diverged(stage, f"the loss went from {first:.3g} to {final:.3g}")
 
+    def _rescore_best(self) -> None:
+        """The best model of the smooth stand-in is the one to beat on the true objective."""
+        score = self._judge(self.ledger.best)
+        self.ledger.counts.best_score = math.inf if math.isnan(score) else score
+
     def _judge(self, candidate: Any) -> float:
         if not self.judged_on_placed:
-            rows = self.judged_on.padded() if can_pad(self.problem) else self.judged_on
+            rows = self.judged_on.padded() if self.problem.objective.pads else self.judged_on
             self.judged_on, self.judged_on_placed = Devices().put(rows), True
         solution = Devices().put(candidate)
         key = key_words(self.settings.seed)
-        return float(programs.judge(self.problem.objective, solution, self.judged_on, key))
+        return float(programs.judge(self.stage.objective, solution, self.judged_on, key))
 
     def _keep_if_best(self, score: float) -> None:
         ledger, counts = self.ledger, self.ledger.counts
@@ -192,7 +201,7 @@ class _Run:
 
     def _tell_user(self, stage: Stage) -> str | None:
         """Move the bar and call the callback. Returns the reason if the user wants to stop."""
-        counts, (low, high), callback = self.ledger.counts, stage.shares, self.settings.callback
+        counts, (low, high, _), callback = self.ledger.counts, stage.slot, self.settings.callback
         seconds = self._clock()
         share = max(float(stage.progress(counts)), counts.evaluations / stage.most_evaluations)
         progress = low + (high - low) * share

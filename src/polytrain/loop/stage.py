@@ -16,6 +16,7 @@ from polytrain.loop import programs
 from polytrain.loop.ledger import Counts
 from polytrain.loop.order import Order
 from polytrain.loop.settings import Settings
+from polytrain.trainers.then import Slot
 
 _CHUNK_SECONDS = 0.5
 _LONGEST_CHUNK_SECONDS = 3.0
@@ -36,14 +37,16 @@ class Stage:
     def __init__(
         self,
         trainer: Trainer,
-        shares: tuple[float, float],
+        slot: Slot,
         problem: Problem,
         data: Batch,
         settings: Settings,
     ) -> None:
-        trainer = trainer.suited(problem)
+        if slot.smooth:
+            problem = dataclasses.replace(problem, objective=problem.objective.smoothed())
+        trainer, self.objective = trainer.suited(problem), problem.objective
         plan = trainer.plan(problem, data, settings.batch_size)
-        self.trainer, self.shares, self.settings = trainer, shares, settings
+        self.trainer, self.slot, self.settings = trainer, slot, settings
         self.batch_rows = plan.batch_size or data.rows
         self.check_every = settings.check_every or plan.check_every
         self.patience = plan.patience if isinstance(settings.patience, str) else settings.patience
@@ -65,13 +68,14 @@ class Stage:
         )
         # A gradient step on all rows may take batch statistics, which padding would skew.
         unseen = self.noisy or Offer.GRADIENT not in self.trainer.needs
-        data = self._data.padded() if self.noisy or (unseen and can_pad(problem)) else self._data
+        padded = self.noisy or (unseen and self.objective.pads)
+        data = self._data.padded() if padded else self._data
         trainer, problem, data = self.devices.put((floats_as_arrays(self.trainer), problem, data))
         self._placed = trainer, problem, data
         return programs.begin(trainer, problem, key_words(self.settings.seed, counts.stage, 0))
 
     def _ends(self) -> tuple[float, float]:
-        steps, limit, (low, high) = self.settings.steps, self.settings.time_limit, self.shares
+        steps, limit, (low, high, _) = self.settings.steps, self.settings.time_limit, self.slot
         deadline = math.inf if limit is None else limit * high
         if steps is not None:
             return max(round(steps * high), 1), deadline
@@ -118,8 +122,3 @@ class Stage:
 def reason(halts: dict[str, Any]) -> str | None:
     """Of those that hold, the last by name: a target that was met matters more than a budget."""
     return max((name for name, holds in halts.items() if holds), default=None)
-
-
-def can_pad(problem: Problem) -> bool:
-    """Whether rows of weight 0 leave the objective's score as it is."""
-    return Offer.PER_EXAMPLE in problem.objective.offers

@@ -1,5 +1,7 @@
 """Networks. Each maps one example to one output, and knows nothing of training."""
 
-from polytrain.models.mlp import MLP
+from polytrain.models.mlp import MLP, link_switch, ternary
+from polytrain.models.polynomial import Polynomial
+from polytrain.models.recurrent import Elman, RecurrentFuzzy
 
-__all__ = ["MLP"]
+__all__ = ["MLP", "Elman", "Polynomial", "RecurrentFuzzy", "link_switch", "ternary"]

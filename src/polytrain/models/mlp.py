@@ -10,11 +10,10 @@ import numpy as np
 from jax import Array
 
 from polytrain.core.compiled import compiled
-from polytrain.core.errors import InputError, check_count, check_number, unknown
+from polytrain.core.errors import check_number, unknown
 from polytrain.core.random import as_key
-from polytrain.layers import ACTIVATIONS, BatchNorm, dense
-
-MAX_WEIGHTS = 200_000_000
+from polytrain.layers import ACTIVATIONS, BatchNorm, Switched, Ternary, dense
+from polytrain.models.sizes import checked_sizes
 
 
 class MLP(eqx.Module):
@@ -43,10 +42,14 @@ class MLP(eqx.Module):
         check_number("dropout", dropout, 0, 1, "[)")
         if not callable(activation) and activation not in ACTIVATIONS:
             raise unknown("activation", activation, ACTIVATIONS)
-        sizes = _sizes(in_size, hidden, out_size)
+        sizes = checked_sizes(in_size, hidden, out_size)
         self.layers, self.norms = _layers(key, sizes, bool(batch_norm))
         self.activation = activation
         self.dropout = eqx.nn.Dropout(dropout, inference=True)
+
+    @property
+    def differentiable(self) -> bool:
+        return self.activation != "step" or len(self.layers) == 1
 
     def __call__(self, x: Array, *, key: Array | None = None) -> Array:
         return self._run(x, key, learn=False)[0]
@@ -71,18 +74,23 @@ class MLP(eqx.Module):
         return self.layers[-1](x), tuple(norms)
 
 
-def _sizes(in_size: int, hidden: Any, out_size: int) -> tuple[int, ...]:
-    sizes = (in_size, *(hidden if np.ndim(hidden) else [hidden]), out_size)
-    for size in sizes:
-        check_count("Each layer's size (in_size, hidden, out_size)", size)
-    sizes = tuple(map(int, sizes))
-    weights = sum(a * b for a, b in itertools.pairwise(sizes))
-    if weights > MAX_WEIGHTS:
-        raise InputError(
-            f"Layers of {sizes} need {weights:,} weights, and the limit is {MAX_WEIGHTS:,}. "
-            "Use smaller hidden layers."
-        )
-    return sizes
+def link_switch(
+    in_size: int, out_size: int, hidden: Any = 8, activation: str = "sigmoid", *, key: Array
+) -> MLP:
+    """Leung's network (2003): an MLP in which a switch turns each weight and bias on or off."""
+    return _with_layers(MLP(in_size, out_size, hidden, activation, key=key), Switched)
+
+
+def ternary(
+    in_size: int, out_size: int, hidden: Any = 64, activation: str = "relu", *, key: Array
+) -> MLP:
+    """An MLP in which each layer's weights take three values: −α, 0 and α."""
+    return _with_layers(MLP(in_size, out_size, hidden, activation, key=key), Ternary)
+
+
+@compiled
+def _with_layers(model: MLP, kind: Any) -> MLP:
+    return eqx.tree_at(lambda m: m.layers, model, tuple(map(kind, model.layers)))
 
 
 @compiled

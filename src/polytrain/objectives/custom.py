@@ -13,7 +13,7 @@ from jax.extend.core import Var
 from polytrain.core.errors import InputError
 from polytrain.core.protocols import Offer
 from polytrain.objectives.function import fingerprint
-from polytrain.objectives.losses import Loss
+from polytrain.objectives.losses import Loss, stand_in_for
 
 _PROBE_ROWS = 37  # unlike any usual number of outputs, so that a wrong axis shows
 
@@ -30,6 +30,7 @@ class Custom(Loss):
     traced: str | None
     differentiable: bool = eqx.field(static=True)
     shape_rank: int = eqx.field(static=True)  # 0 for a scalar, 1 for a value per example
+    stand_in: Loss | None
 
     def __init__(self, function: Callable[..., Any], output: Any, targets: Any) -> None:
         """Find out what `function` offers, from the shape of one output and the targets."""
@@ -55,23 +56,41 @@ class Custom(Loss):
                 f"{jax.tree.map(np.shape, outputs)} and {jax.tree.map(np.shape, targets)}."
             )
         self.shape_rank = min(len(shape), 1)
+        self.stand_in = None if self.differentiable else stand_in_for(output, targets)
 
     @property
     def offers(self) -> frozenset[Offer]:
-        return frozenset({Offer.GRADIENT} if self.differentiable else ())
+        offered = {Offer.GRADIENT: self.differentiable, Offer.PER_EXAMPLE: self.shape_rank}
+        return frozenset(offer for offer, holds in offered.items() if holds)
+
+    @property
+    def smooth(self) -> Loss | None:
+        return self if self.differentiable else self.stand_in
+
+    @property
+    def calls_python(self) -> bool:
+        return not self.traced
+
+    def each(self, outputs: Any, targets: Any) -> Array:
+        """The function's own result, which is a scalar if that is all it gives."""
+        shape = jax.tree.leaves(outputs)[0].shape[: self.shape_rank]
+        if self.traced:
+            return jnp.asarray(self.function(outputs, targets), float).reshape(shape)
+        return on_host(self.function, shape, outputs, targets)
 
     def __call__(self, outputs: Any, targets: Any, weights: Array) -> Array:
-        if self.traced:
-            values = jnp.asarray(self.function(outputs, targets), weights.dtype)
-        else:
-            result = jax.ShapeDtypeStruct(weights.shape[: self.shape_rank], weights.dtype)
+        values = self.each(outputs, targets).astype(weights.dtype)
+        return jnp.sum(weights * values) if self.shape_rank else values
 
-            def on_host(*arrays: Any) -> np.ndarray:
-                value = self.function(*jax.tree.map(np.array, arrays))
-                return np.asarray(value, result.dtype).reshape(result.shape)
 
-            values = jax.pure_callback(on_host, result, outputs, targets, vmap_method="sequential")
-        return jnp.sum(weights * values.ravel()) if self.shape_rank else values
+def on_host(function: Callable[..., Any], shape: tuple[int, ...], *arguments: Any) -> Array:
+    """The floats that a plain function gives for NumPy copies of `arguments`, inside a program."""
+    result = jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(float))
+
+    def call(*arrays: Any) -> np.ndarray:
+        return np.asarray(function(*jax.tree.map(np.array, arrays)), result.dtype).reshape(shape)
+
+    return jax.pure_callback(call, result, *arguments, vmap_method="sequential")
 
 
 def _trace(function: Callable[..., Any], outputs: Any, targets: Any) -> Any:

@@ -1,6 +1,7 @@
-"""Losses that compare raw outputs with targets."""
+"""What a loss is, and the losses that have a gradient."""
 
 import abc
+import contextlib
 import functools
 import math
 from typing import Any, ClassVar
@@ -13,8 +14,8 @@ from jax import Array
 
 from polytrain.core.errors import InputError
 from polytrain.core.protocols import Offer
+from polytrain.objectives.targets import UNROLLED_CLASSES, as_labels, as_logits, as_values
 
-_UNROLLED_CLASSES = 32
 _SMOOTH = frozenset({Offer.PER_EXAMPLE, Offer.GRADIENT})
 
 
@@ -26,6 +27,24 @@ class Loss(eqx.Module):
     @property
     def offers(self) -> frozenset[Offer]:
         return frozenset()
+
+    @property
+    def smooth(self) -> "Loss | None":
+        """A loss with a gradient, on the same targets, that brings a model near a low score."""
+        return self if Offer.GRADIENT in self.offers else None
+
+    @property
+    def calls_python(self) -> bool:
+        return False
+
+    @property
+    def pads(self) -> bool:
+        """Whether rows of weight 0 leave the loss as it is."""
+        return False
+
+    def each(self, outputs: Any, targets: Any) -> Array:
+        """With `PER_EXAMPLE`: the loss of each row."""
+        raise NotImplementedError
 
     def prepare(self, targets: Any, output: Any) -> Any:
         """On the host: check the targets against the shape of one output, and tidy them."""
@@ -39,6 +58,10 @@ class Loss(eqx.Module):
 class ExampleLoss(Loss):
     """A loss that is a weighted sum over examples, and so can be scored a tile at a time."""
 
+    @property
+    def pads(self) -> bool:
+        return True
+
     @abc.abstractmethod
     def example(self, output: Array, target: Array) -> Array:
         """The loss of one example."""
@@ -47,8 +70,11 @@ class ExampleLoss(Loss):
         """With `RESIDUALS`: `(F, r)` such that in `output` the gradient is Fᵀr, the Hessian FᵀF."""
         raise NotImplementedError
 
+    def each(self, outputs: Any, targets: Any) -> Array:
+        return jax.vmap(self.example)(outputs, targets)
+
     def __call__(self, outputs: Any, targets: Any, weights: Array) -> Array:
-        return jnp.sum(weights * jax.vmap(self.example)(outputs, targets))
+        return jnp.sum(weights * self.each(outputs, targets))
 
 
 class SquaredError(ExampleLoss):
@@ -61,7 +87,7 @@ class SquaredError(ExampleLoss):
         return _SMOOTH | {Offer.RESIDUALS}
 
     def prepare(self, targets: Any, output: Any) -> Any:
-        return _values(targets, output)
+        return as_values(targets, output)
 
     def example(self, output: Array, target: Array) -> Array:
         return jnp.mean((output - target) ** 2)
@@ -81,7 +107,7 @@ class AbsoluteError(ExampleLoss):
         return _SMOOTH
 
     def prepare(self, targets: Any, output: Any) -> Any:
-        return _values(targets, output)
+        return as_values(targets, output)
 
     def example(self, output: Array, target: Array) -> Array:
         return jnp.mean(jnp.abs(output - target))
@@ -100,14 +126,12 @@ class CrossEntropy(ExampleLoss):
         return _SMOOTH | {Offer.RESIDUALS}
 
     def prepare(self, targets: Any, output: Any) -> Any:
-        return _labels(targets, output, soft=True)
+        return as_labels(targets, output, soft=True)
 
     def example(self, output: Array, target: Array) -> Array:
-        logits = _logits(output)
-        if target.ndim or len(logits) > _UNROLLED_CLASSES:
+        logits = as_logits(output)
+        if target.ndim or len(logits) > UNROLLED_CLASSES:
             return -jnp.sum(_shares(target, logits) * jax.nn.log_softmax(logits))
-        # Spelled out class by class, this becomes one vector loop over examples; XLA's
-        # reductions along a short axis are several times slower.
         each = [logits[i] for i in range(len(logits))]
         top = jax.lax.stop_gradient(functools.reduce(jnp.maximum, each))
         total = functools.reduce(jnp.add, [jnp.exp(logit - top) for logit in each])
@@ -115,7 +139,7 @@ class CrossEntropy(ExampleLoss):
 
     def gauss_newton(self, output: Array, target: Array) -> tuple[Array, Array]:
         """The closed-form Cholesky factor of diag(p) − ppᵀ, which has one row less than classes."""
-        logits = _logits(output)
+        logits = as_logits(output)
         exact = jax.nn.softmax(logits)
         p, gradient = jnp.maximum(exact, 1e-12), exact - _shares(target, logits)
         later = np.triu(np.ones((len(p) - 1, len(p)), p.dtype), 1)
@@ -127,83 +151,35 @@ class CrossEntropy(ExampleLoss):
         return factor[:, -output.size :], residuals
 
 
-class ErrorRate(ExampleLoss):
-    """1 − accuracy."""
+class _StandIn(ExampleLoss):
+    """`loss` on targets that it has not prepared."""
 
-    task = "classification"
+    loss: ExampleLoss
+    shape: tuple[int, ...] = eqx.field(static=True)
+    dtype: Any = eqx.field(static=True)
 
     @property
     def offers(self) -> frozenset[Offer]:
-        return frozenset({Offer.PER_EXAMPLE})
-
-    def prepare(self, targets: Any, output: Any) -> Any:
-        return _labels(targets, output)
+        return self.loss.offers
 
     def example(self, output: Array, target: Array) -> Array:
-        return _unless_nan(output, (_chosen(output) != target).astype(output.dtype))
+        return self.loss.example(output, target.reshape(self.shape).astype(self.dtype))
+
+    def gauss_newton(self, output: Array, target: Array) -> tuple[Array, Array]:
+        return self.loss.gauss_newton(output, target.reshape(self.shape).astype(self.dtype))
 
 
-class F1Shortfall(Loss):
-    """1 − F1: that of class 1 when there are two classes, and the mean over classes otherwise."""
-
-    task = "classification"
-
-    def prepare(self, targets: Any, output: Any) -> Any:
-        return _labels(targets, output)
-
-    def __call__(self, outputs: Any, targets: Any, weights: Array) -> Array:
-        count = len(_logits(outputs[0]))
-        classes = np.arange(1 if count == 2 else 0, count)[:, None]
-        said, true = jax.vmap(_chosen)(outputs) == classes, targets == classes
-        hits, both = (said & true) @ weights, said @ weights + true @ weights
-        f1 = jnp.sum(2 * hits / jnp.where(both > 0, both, 1)) / jnp.maximum(jnp.sum(both > 0), 1)
-        return _unless_nan(outputs, 1 - f1)
-
-
-def _logits(output: Array) -> Array:
-    flat = output.ravel()
-    return jnp.concatenate([jnp.zeros_like(flat), flat]) if flat.size == 1 else flat
-
-
-def _chosen(output: Array) -> Array:
-    return jnp.argmax(_logits(output))
+def stand_in_for(output: Any, targets: Any) -> Loss | None:
+    """Cross-entropy or squared error, whichever suits these targets, if either does."""
+    if not (isinstance(targets, np.ndarray) and hasattr(output, "shape")):
+        return None
+    losses = [CrossEntropy(), SquaredError()]
+    for loss in losses if targets.dtype.kind in "biu" else reversed(losses):
+        with contextlib.suppress(InputError):
+            prepared = loss.prepare(targets, output)
+            return _StandIn(loss, prepared.shape[1:], prepared.dtype)
+    return None
 
 
 def _shares(target: Array, logits: Array) -> Array:
     return target if target.ndim else jax.nn.one_hot(target, len(logits), dtype=logits.dtype)
-
-
-def _unless_nan(outputs: Array, value: Array) -> Array:
-    """A count hides NaN outputs, so pass them on: a broken model must not win."""
-    return jnp.where(jnp.isnan(outputs).any(), jnp.nan, value)
-
-
-def _values(targets: Any, output: Any) -> np.ndarray:
-    shape = np.shape(targets)
-    if [n for n in shape[1:] if n != 1] != [n for n in output.shape if n != 1]:
-        raise InputError(
-            f"The model gives outputs of shape {output.shape}, but each target has shape "
-            f"{shape[1:]}. Make them equal or, for class labels, use objective='cross_entropy'."
-        )
-    return np.asarray(targets, output.dtype).reshape(shape[0], *output.shape)
-
-
-def _labels(targets: Any, output: Any, soft: bool = False) -> np.ndarray:
-    classes = max(math.prod(output.shape), 2)
-    if soft and np.shape(targets)[1:] == (classes,):
-        if np.min(targets) < 0 or not np.allclose(np.sum(targets, axis=1), 1, atol=1e-3):
-            raise InputError("Each row of target probabilities must be positive and sum to 1.")
-        return np.asarray(targets, output.dtype)
-    labels = np.ravel(targets)
-    if len(output.shape) > 1 or len(labels) != len(targets):
-        raise InputError(
-            "Classification needs a vector of logits and one class number per example, not "
-            f"outputs of shape {output.shape} and targets of shape {np.shape(targets)[1:]}."
-        )
-    wrong = labels[~np.isin(labels, np.arange(classes))]
-    if len(wrong):
-        raise InputError(
-            f"The model tells {classes} classes apart, so targets must be whole numbers from 0 to "
-            f"{classes - 1}, not {wrong[0]}. NeuralClassifier takes labels of any kind."
-        )
-    return labels.astype(np.int32)

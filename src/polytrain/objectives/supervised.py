@@ -15,7 +15,6 @@ from polytrain.core.protocols import Objective, Offer
 from polytrain.core.random import as_key, key_words
 from polytrain.layers.stateful import BATCH_AXIS, call, observe
 from polytrain.objectives import tiles
-from polytrain.objectives.custom import Custom
 from polytrain.objectives.losses import ExampleLoss, Loss
 
 
@@ -26,11 +25,19 @@ class Supervised(Objective):
 
     @property
     def offers(self) -> frozenset[Offer]:
-        return self.loss.offers
+        return self.loss.offers | ({Offer.STAND_IN} if self.loss.smooth else set())
 
     @property
     def calls_python(self) -> bool:
-        return isinstance(self.loss, Custom) and not self.loss.traced
+        return self.loss.calls_python
+
+    @property
+    def pads(self) -> bool:
+        return self.loss.pads
+
+    def smoothed(self) -> "Supervised":
+        assert self.loss.smooth
+        return Supervised(self.loss.smooth)
 
     def __call__(self, candidate: Any, batch: Batch, key: Array) -> Array:
         return self.on(candidate, batch, key)(candidate)
@@ -56,6 +63,17 @@ class Supervised(Objective):
             return jax.lax.scan(add, jnp.zeros_like(tiled.weights[0]), tiled)[0].sum()
 
         return tile_by_tile if isinstance(loss, ExampleLoss) else as_a_whole
+
+    def in_one_piece(self, candidate: Any, batch: Batch, key: Array) -> Array:
+        outputs = jax.vmap(lambda x: self.output(candidate, x), out_axes=-1)(batch.inputs)
+        outputs = jax.tree.map(lambda x: jnp.moveaxis(stored(x), -1, 0), outputs)
+        return self.loss(outputs, batch.targets, batch.weights)
+
+    def output(self, candidate: Any, x: Any) -> Any:
+        return infer(trees.set_inference(candidate, True), x)
+
+    def each(self, outputs: Any, batch: Batch) -> Array:
+        return self.loss.each(outputs, batch.targets)
 
     def footprint(self, candidate: Any, batch: Batch) -> int:
         tile = tiles.tile_rows(candidate, batch) * tiles.width(candidate, batch.inputs)

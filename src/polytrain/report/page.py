@@ -11,7 +11,7 @@ from polytrain.estimators.pipeline import Pipeline
 from polytrain.loop.status import STOP_REASONS
 from polytrain.report import plots
 from polytrain.report.scores import score_rows
-from polytrain.report.words import describe_network
+from polytrain.report.words import describe_loss, describe_network
 
 _CLASSES_SHOWN = 30
 _TARGETS_SHOWN = 6
@@ -21,12 +21,11 @@ def render(
     pipeline: Pipeline, metrics: dict[str, Any], predicted: np.ndarray, truth: np.ndarray
 ) -> str:
     """The page for a fit, given its metrics and its predictions for the test rows."""
-    target, objective = pipeline.target, metrics["objective"]
+    target = pipeline.target
     parts: dict[str, Any] = {}
     if isinstance(target, Classes):
         parts["confusion"] = _confusion(target, predicted.argmax(axis=1), truth)
     else:
-        objective += ", standardised"
         each = list(zip(predicted.T, truth.T, target.names, strict=True))[:_TARGETS_SHOWN]
         parts["fits"] = [
             (one[2], plots.predicted_against_true(*one), plots.residuals(*one)) for one in each
@@ -37,11 +36,25 @@ def render(
         scores=score_rows(metrics, "network"),
         network=describe_network(pipeline.network, metrics["weights"]),
         stopped=STOP_REASONS[metrics["stop_reason"]],
-        curves=plots.learning_curves(pipeline.history, metrics["best_step"], objective),
+        curves=_curves(pipeline, metrics["best_step"], metrics["objective"]),
         features=pipeline.features,
         version=__version__,
         **parts,
     )
+
+
+def _curves(pipeline: Pipeline, best_step: int, objective: str) -> list[str]:
+    """A picture for each loss that was trained on."""
+    history, classes = pipeline.history, isinstance(pipeline.target, Classes)
+    smooth = history.get("smooth", 0 * history["step"]) > 0
+    titles = ["cross_entropy" if classes else "mse", objective]
+    pictures = []
+    for rows, title in zip((smooth, ~smooth), titles, strict=True):
+        if rows.any():
+            part = {name: column[rows] for name, column in history.items()}
+            kept = best_step if best_step in part["step"] else None
+            pictures.append(plots.learning_curves(part, kept, describe_loss(title)))
+    return pictures
 
 
 def _confusion(target: Classes, said: np.ndarray, truth: np.ndarray) -> dict[str, Any]:

@@ -25,7 +25,7 @@ _STYLE: Any = {
 }
 
 
-def learning_curves(history: dict[str, np.ndarray], best_step: int, objective: str) -> str:
+def learning_curves(history: dict[str, np.ndarray], best_step: int | None, objective: str) -> str:
     def draw(axes: Any) -> None:
         steps, marker = history["step"], "." if len(history["step"]) < 30 else ""
         axes.plot(steps, history["loss"], color=_BLUE, marker=marker, label="training")
@@ -33,10 +33,11 @@ def learning_curves(history: dict[str, np.ndarray], best_step: int, objective: s
             axes.plot(
                 steps, history["validation"], color=_ORANGE, marker=marker, label="validation"
             )
-        axes.axvline(best_step, color=_GREY, linestyle=":", label="model kept")
+        if best_step:
+            axes.axvline(best_step, color=_GREY, linestyle=":", label="model kept")
         losses = np.concatenate([history["loss"], history["validation"]])
         losses = losses[np.isfinite(losses)]
-        if losses.min() > 0 and losses.max() > 10 * losses.min():
+        if len(losses) and losses.min() > 0 and losses.max() > 10 * losses.min():
             axes.set_yscale("log")
             wide = losses.max() > 1000 * losses.min()
             axes.yaxis.set(

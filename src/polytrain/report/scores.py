@@ -4,12 +4,26 @@ from typing import Any
 
 import numpy as np
 
+from polytrain.api.training import scored_by_sklearn
 from polytrain.data.targets import Classes, Target
+from polytrain.objectives import (
+    AUCShortfall,
+    BalancedErrorRate,
+    F1Shortfall,
+    MCCShortfall,
+    PrecisionShortfall,
+)
+from polytrain.objectives.scorer import Scorer
 
 TITLES = {
+    "cost": "Mean cost",
+    "precision_at_recall": "Precision at the recall",
+    "precision": "Precision",
+    "recall": "Recall",
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
     "f1": "F1",
+    "mcc": "MCC",
     "auc": "AUC",
     "log_loss": "Log loss",
     "rmse": "RMSE",
@@ -18,11 +32,31 @@ TITLES = {
 }
 
 
-def score(target: Target, predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> dict:
-    """`predicted` holds class probabilities or values. A score that is undefined is None."""
-    weights = weights / weights.sum()
+def score(
+    target: Target,
+    predicted: np.ndarray,
+    truth: np.ndarray,
+    weights: np.ndarray,
+    run: dict[str, Any] | None = None,
+    calibrated: bool = False,
+) -> dict:
+    """`predicted` holds class probabilities or values. A score that is undefined is None.
+
+    The objective of `run` is among the scores. Under costs, `calibrated` probabilities choose the
+    class that is cheapest on average, and others the likeliest.
+    """
+    weights, run = weights / weights.sum(), run or {}
+    own = _by_scorer(run.get("objective"), target, predicted, truth, weights)
     if isinstance(target, Classes):
-        return _class_scores(predicted, truth, weights)
+        cheapest = calibrated and "costs" in run
+        said = np.argmax(-predicted @ run["costs"] if cheapest else predicted, axis=1)
+        return own | _class_scores(predicted, said, truth, weights, run)
+    return own | _target_scores(target, predicted, truth, weights)
+
+
+def _target_scores(
+    target: Target, predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray
+) -> dict:
     each = [_value_scores(*pair, weights) for pair in zip(predicted.T, truth.T, strict=True)]
     if len(each) == 1:
         return each[0]
@@ -37,45 +71,64 @@ def show(name: str, value: float | None) -> str:
         return "n/a"
     if name.endswith("accuracy"):
         return f"{value:.1%}"
-    if name in ("rmse", "mae"):
-        return f"{value:,.0f}" if 1e3 <= value < 1e12 else f"{value:.4g}"
+    if name in ("rmse", "mae", "cost") or name not in TITLES:
+        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
     return f"{value:z.3f}"
 
 
 def score_rows(metrics: dict[str, Any], model: str) -> list[list[str]]:
     """A table of strings: a header, the model's scores, and the baselines'."""
     every = {model: metrics["test"], **metrics.get("baselines", {})}
-    names = [name for name in TITLES if name in metrics["test"]]
-    rows = [["", *(TITLES[name] for name in names)]]
+    names = [name for name in metrics["test"] if name not in (*TITLES, "targets")]
+    names += [name for name in TITLES if name in metrics["test"]]
+    rows = [["", *(TITLES.get(name, name) for name in names)]]
     for who, scores in every.items():
         for target, own in scores.get("targets", {"": scores}).items():
             label = f"{who}: {target}" if target else who
-            rows.append([label, *(show(name, own[name]) for name in names)])
+            rows.append([label, *(show(name, (scores | own)[name]) for name in names)])
     return rows
 
 
-def _class_scores(probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> dict:
+def _class_scores(
+    probabilities: np.ndarray, said: np.ndarray, truth: np.ndarray, weights: np.ndarray, run: dict
+) -> dict:
     count = probabilities.shape[1]
     truth = np.where(truth < 0, count, truth)  # labels that the model does not know
-    said = probabilities.argmax(axis=1)
-    hits = np.bincount(truth, weights * (said == truth), count + 1)
-    true, chosen = np.bincount(truth, weights, count + 1), np.bincount(said, weights, count + 1)
-    scored = [1] if count == 2 else np.flatnonzero(true + chosen)
+    tallies = [(truth, weights * (said == truth)), (said, weights), (truth, weights)]
+    hits, chosen, true = (np.bincount(*pair, count + 1) for pair in tallies)
+    known = slice(2 if count == 2 else None)
+    logits = np.log(np.maximum(probabilities, np.finfo(float).tiny))
     given = np.pad(probabilities, [(0, 0), (0, 1)])[np.arange(len(truth)), truth]
-    scores = {
+    scores: dict[str, Any] = {
         "accuracy": float(np.average(said == truth, weights=weights / weights.max())),
-        "balanced_accuracy": float(np.mean(hits[true > 0] / true[true > 0])),
-        "f1": float(np.mean(2 * hits[scored] / np.maximum(true + chosen, 1e-300)[scored])),
+        "balanced_accuracy": float(BalancedErrorRate.score(hits, chosen, true, np)),
+        "f1": float(F1Shortfall.score(hits[known], chosen[known], true[known], np)),
+        "mcc": float(MCCShortfall.score(hits, chosen, true, np)),
         "log_loss": float(-weights @ np.log(np.maximum(given, np.finfo(float).eps))),
     }
-    return scores | ({"auc": _auc(probabilities[:, 1], truth == 1, weights)} if count == 2 else {})
+    if count == 2:
+        scores["auc"] = AUCShortfall().score(logits, truth, weights)
+    if "recall" in run:
+        best = PrecisionShortfall(run["recall"]).score(logits, truth, weights)
+        shares = (float(hits[1] / whole[1]) if whole[1] else None for whole in (chosen, true))
+        scores |= {"precision_at_recall": best, "precision": next(shares), "recall": next(shares)}
+    if "costs" in run:
+        costs = np.vstack([run["costs"], np.full(count, np.max(run["costs"]))])
+        scores["cost"] = float(weights @ costs[truth, said])
+    return scores
 
 
-def _auc(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> float | None:
-    rank = np.unique(scores, return_inverse=True)[1]
-    yes, no = np.bincount(rank, weights * positive), np.bincount(rank, weights * ~positive)
-    pairs = yes.sum() * no.sum()
-    return float(yes @ (np.cumsum(no) - no / 2) / pairs) if pairs else None
+def _by_scorer(
+    name: Any, target: Target, predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray
+) -> dict:
+    """The score of scikit-learn's that the objective names, if it does."""
+    if not (isinstance(name, str) and name.isidentifier() and scored_by_sklearn(name)):
+        return {}
+    if isinstance(target, Classes) and truth.min() < 0:
+        return {name: None}
+    raw = np.log(predicted + 1e-300) if isinstance(target, Classes) else target.encode(predicted)
+    value = -Scorer(name, target).judge.or_nan(raw, target.encode(truth), weights)
+    return {name: value if np.isfinite(value) else None}
 
 
 def _value_scores(predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> dict:

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from polytrain.api import registry
+
+_SHORTFALLS = ("accuracy", "balanced_accuracy", "f1", "mcc", "auc", "precision_at_recall")
+
 
 def describe_network(network: dict[str, Any], weights: int) -> str:
     """For example "mlp 57-128-128-2, relu, 24,194 weights"."""
@@ -14,3 +18,12 @@ def describe_network(network: dict[str, Any], weights: int) -> str:
     ]
     extras = [settings.get("activation") if hidden else None, f"{weights:,} weights"]
     return ", ".join([f"{network['name']} {'-'.join(map(str, sizes))}", *filter(None, extras)])
+
+
+def describe_loss(objective: str) -> str:
+    """What is minimised under this name."""
+    if objective in ("mse", "mae"):
+        return f"{objective}, standardised"
+    if objective not in registry.names("objective"):
+        return f"−{objective}"
+    return f"1 − {objective}" if objective in _SHORTFALLS else objective

@@ -23,13 +23,17 @@ class Weights(Space):
 
     @property
     def size(self) -> int:
-        return trees.count_weights(self.model)
+        return sum(x.size for x in self.arrays(self.model))
+
+    def arrays(self, model: Any) -> list[Array]:
+        """Those of a model that are genes."""
+        return trees.weight_leaves(model)
 
     @property
     def scale(self) -> Array:
         """1/√fan-in for a matrix or kernel, so that a step moves every unit about equally."""
-        leaves = trees.weight_leaves(self.model)
-        return jnp.concatenate([jnp.full(x.size, _spread(x.shape), x.dtype) for x in leaves])
+        leaves = self.arrays(self.model)
+        return jnp.concatenate([jnp.full(x.size, spread(x.shape), x.dtype) for x in leaves])
 
     def sample(self, key: Array, count: int) -> Array:
         centre = self.encode(self.model)
@@ -37,11 +41,12 @@ class Weights(Space):
         return centre + self.scale * noise
 
     def encode(self, candidate: Any) -> Array:
-        return trees.flatten(candidate)
+        return trees.flatten(self.arrays(candidate))
 
     def decode(self, genes: Array) -> Any:
         return trees.unflatten(genes, self.model)
 
 
-def _spread(shape: tuple[int, ...]) -> float:
+def spread(shape: tuple[int, ...]) -> float:
+    """The unit in which an array of this shape is moved."""
     return min(_BIAS_SPREAD, max(math.prod(shape[1:]), 1) ** -0.5)

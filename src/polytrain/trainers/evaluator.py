@@ -30,7 +30,7 @@ def score(
         objective, space, batch, key = eqx.combine(shared, fixed)
         like = space.decode(genes[0])
         scorer = objective.on(like, batch, key)
-        block = max(cache_floats() // objective.footprint(like, batch), 2)
+        block = max(cache_floats() // objective.footprint(like, batch), space.together)
         blank = jnp.zeros((len(genes), *objective.shape))
         return _in_blocks(lambda row: scorer(space.decode(row)), genes, block, blank, live)
 

@@ -32,6 +32,12 @@ class Descent(NamedTuple):
     optimiser: optax.OptState
 
 
+class Slope(NamedTuple):
+    gradient: list[Array]  # for each trainable array
+    seen: Any  # the candidate, with its statistics updated
+    report: Report
+
+
 class Gradient(Trainer):
     """A step is one update by an Optax optimiser.
 
@@ -71,13 +77,18 @@ class Gradient(Trainer):
     def remedy(self) -> str:
         return "Use a smaller learning_rate, or scale the inputs and targets."
 
+    @property
+    def copies(self) -> int:
+        """How many times a step holds the activations of its rows, beside backpropagation."""
+        return 1
+
     def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
         size = rows_per_step(batch_size, data.rows, self.batch_size)
         weights = trees.count_weights(problem.start)
         check_memory(_BYTES_PER_WEIGHT * weights, "Training this model", weights, "weights")
         units = sum(len(x) for x in trees.weight_leaves(problem.start) if x.ndim > 1)
         rows = size or data.rows
-        check_memory(12.0 * units * rows, "Backpropagation", rows, "rows in a batch")
+        check_memory(12.0 * units * rows * self.copies, "A step", rows, "rows in a batch")
         epoch = -(-data.rows // rows)
         steps = max(min(100 * epoch, 50_000), 3000, 5 * epoch)
         return Plan(size, steps, check_every=min(max(epoch, 25), 2000), patience=20)
@@ -89,17 +100,26 @@ class Gradient(Trainer):
     def step(
         self, state: Descent, problem: Problem, batch: Batch, tick: Tick
     ) -> tuple[Descent, Report]:
-        weights, rest = trees.split_weights(self.solution(state, problem))
-
-        def loss(weights: Any) -> tuple[Array, Any]:
-            value, seen = problem.objective.training(trees.join(weights, rest), batch, tick.key)
-            return value, eqx.filter(trees.split_weights(seen)[1], eqx.is_array)
-
-        (value, statistics), gradient = jax.value_and_grad(loss, has_aux=True)(weights)
+        model = self.solution(state, problem)
+        gradient, seen, report = self.slope(model, problem, batch, tick)
+        weights, statistics = trees.split_weights(model)[0], trees.split_weights(seen)[1]
+        gradient = jax.tree.unflatten(jax.tree.structure(weights), gradient)
         updates, optimiser = self._optax().update(gradient, state.optimiser, weights)
         factor = self.schedule(tick.progress)
         weights = optax.apply_updates(weights, jax.tree.map(lambda u: factor * u, updates))
-        return Descent(trees.join(weights, statistics), optimiser), Report(value, 1, GRADIENT_PRICE)
+        return Descent(eqx.filter(trees.join(weights, statistics), eqx.is_array), optimiser), report
+
+    def slope(self, model: Any, problem: Problem, batch: Batch, tick: Tick) -> Slope:
+        """The gradient, or an estimate of it."""
+
+        def loss(weights: list[Array]) -> tuple[Array, Any]:
+            value, seen = problem.objective.training(
+                trees.with_weights(model, weights), batch, tick.key
+            )
+            return value, eqx.filter(seen, eqx.is_array)
+
+        (value, seen), gradient = jax.value_and_grad(loss, has_aux=True)(trees.weight_leaves(model))
+        return Slope(gradient, seen, Report(value, 1, GRADIENT_PRICE))
 
     def solution(self, state: Descent, problem: Problem) -> Any:
         return eqx.combine(state.arrays, problem.start)

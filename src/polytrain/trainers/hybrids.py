@@ -1,7 +1,9 @@
 """The named trainers that join a searcher with gradients."""
 
+from typing import Any
+
 from polytrain.core.errors import check_count
-from polytrain.search import GA, PSO
+from polytrain.search import ES, GA, PSO
 from polytrain.trainers.first_order import adam, sgd
 from polytrain.trainers.memetic import Memetic
 from polytrain.trainers.search import Search
@@ -25,3 +27,15 @@ def zhang_pso_bp(
 def memetic(population: int = 16, learning_rate: float = 0.02, local_steps: int = 10) -> Memetic:
     """A genetic algorithm whose children each take some steps of Adam."""
     return Memetic(GA(population), local=adam(learning_rate), local_steps=local_steps)
+
+
+def refine(
+    learning_rate: float = 0.005,
+    population: int = 32,
+    sigma: float = 0.1,
+    over: Any = "last-layer",
+) -> Then:
+    """Adam on a smooth loss, then ES on the true objective: the output biases, and then `over`."""
+    thresholds = Search(ES(population), patience=10, over="output-biases")
+    part = Search(ES(population, sigma, sigma), over=over)
+    return Then(adam(learning_rate), Then(thresholds, part, share=0.5), share=0.8, smooth=True)

@@ -13,7 +13,7 @@ from polytrain.core.errors import InputError, check_count
 from polytrain.core.protocols import Objective, Offer, Plan, Problem, Tick, Trainer
 from polytrain.core.trees import like, select
 from polytrain.trainers.first_order import adam
-from polytrain.trainers.search import Search, space_of
+from polytrain.trainers.search import Search
 
 
 class _AsScored(Objective):
@@ -42,6 +42,8 @@ class Memetic(Search):
 
     def __check_init__(self) -> None:
         check_count("local_steps", self.local_steps)
+        if self.over is not None:
+            raise InputError("Memetic moves every weight. Keep layers out of it with Frozen.")
         if not isinstance(self.local, Trainer) or isinstance(self.local, Search):
             raise InputError(f"local must be a trainer such as Gradient, not {self.local!r}.")
 
@@ -55,7 +57,7 @@ class Memetic(Search):
         return dataclasses.replace(plan, steps=100, check_every=2, patience=20, devices=1)
 
     def refine(self, genes: Array, problem: Problem, batch: Batch, tick: Tick) -> tuple[Array, Any]:
-        space, objective = space_of(problem), _AsScored(problem.objective)
+        space, objective = self.space(problem), _AsScored(problem.objective)
 
         def descend(row: Array) -> tuple[Array, Array]:
             own = dataclasses.replace(problem, objective=objective, start=space.decode(row))

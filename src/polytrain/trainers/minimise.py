@@ -12,7 +12,7 @@ from polytrain.core.batch import Batch
 from polytrain.core.devices import cache_floats
 from polytrain.core.protocols import Plan, Problem, Report, Scored, Tick
 from polytrain.search.pareto import dominates
-from polytrain.trainers.search import Memory, Proposal, Search, space_of
+from polytrain.trainers.search import Memory, Proposal, Search
 
 HALTS = ("budget", "target")
 MAX_BUDGET = 2_000_000_000  # evaluations are counted in 32 bits
@@ -65,7 +65,7 @@ class Minimise(Search):
     def solution(self, state: Memory, problem: Problem) -> Found:
         genes, scores = state.search.survivors if problem.objective.shape else state.best
         on_front = ~dominates(scores.reshape(len(scores), -1)).any(0)
-        return Found(jax.vmap(space_of(problem).decode)(genes), scores, on_front, state.spent)
+        return Found(jax.vmap(self.space(problem).decode)(genes), scores, on_front, state.spent)
 
     def _paced(self, state: Memory, tick: Tick) -> Tick:
         return tick._replace(progress=jnp.maximum(tick.progress, state.spent / self.budget))

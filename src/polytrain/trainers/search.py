@@ -2,8 +2,10 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -28,7 +30,7 @@ from polytrain.core.protocols import (
 from polytrain.core.trees import select
 from polytrain.search.operators.edges import absent
 from polytrain.search.restarts import Stall
-from polytrain.spaces import Weights
+from polytrain.spaces.parts import check_part, part_of
 from polytrain.trainers.evaluator import score
 
 MAX_GENES = 1 << 31  # population x genes
@@ -58,16 +60,24 @@ class Search(Trainer):
     On all rows, the solution is the best candidate ever scored. On mini-batches a score can be
     luck, so each generation scores the survivors again on its own batch, and the solution is the
     best of those. With `patience`, it stops after that many generations without a better score.
+
+    `over` keeps the search to a part of a trained model: "last-layer", "biases", "output-biases",
+    a number of random directions, or a function such as `lambda model: model.layers[0]`.
     """
 
     searcher: Searcher
     patience: int | None = None
+    over: str | int | Callable[[Any], Any] | None = eqx.field(default=None, kw_only=True)
 
     def __check_init__(self) -> None:
         if not isinstance(self.searcher, Searcher):
             raise InputError(f"Search takes a searcher, such as PSO(), not {self.searcher!r}.")
         if self.patience is not None:
             check_count("patience", self.patience)
+        check_part(self.over)
+
+    def space(self, problem: Problem) -> Space:
+        return part_of(problem.start, self.over) if problem.space is None else problem.space
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -77,20 +87,20 @@ class Search(Trainer):
     def reports_solution(self) -> bool:
         return True
 
-    def weight_budget(self, rows: int, outputs: int) -> int:
-        return 512
+    def weight_budget(self, rows: int, outputs: int) -> int | None:
+        return 512 if self.over is None else None
 
     def suited(self, problem: Problem) -> Self:
         objectives = math.prod(problem.objective.shape)
         return dataclasses.replace(
-            self, searcher=self.searcher.suited(space_of(problem), objectives)
+            self, searcher=self.searcher.suited(self.space(problem), objectives)
         )
 
     def halts(self, state: Memory) -> dict[str, Array]:
         return {} if self.patience is None else {"stagnation": state.stall.steps >= self.patience}
 
     def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
-        population, size = self.searcher.population, space_of(problem).size
+        population, size = self.searcher.population, self.space(problem).size
         most = min(MAX_GENES // size, MAX_POPULATION)
         if population > most:
             raise InputError(
@@ -106,16 +116,17 @@ class Search(Trainer):
         even = max(n for n in range(1, devices + 1) if population % n == 0)
         rows = rows_per_step(batch_size, data.rows, auto)
         longer = 1 if rows else max(_USUAL_POPULATION // population, 1)
+        steps, check_every, patience = (1000, 10, 30) if self.over is None else (300, 5, 10)
         return Plan(
             batch_size=rows,
-            steps=1000 * longer,
-            check_every=10 * longer,
-            patience=30,
+            steps=steps * longer,
+            check_every=check_every * longer,
+            patience=patience,
             devices=even if 2 * even > devices else devices,
         )
 
     def init(self, problem: Problem, key: Array) -> Memory:
-        space = space_of(problem)
+        space = self.space(problem)
         genes = space.sample(key, self.searcher.population)
         if (start := self.first_genes(problem)) is not None:
             genes = first_row_is(space.repair(start.astype(genes.dtype)), genes)
@@ -123,12 +134,12 @@ class Search(Trainer):
         return Memory(self.searcher.init(genes, space), best, Stall.fresh(), jnp.array(0))
 
     def first_genes(self, problem: Problem) -> Array | None:
-        return None if problem.start is None else space_of(problem).encode(problem.start)
+        return None if problem.start is None else self.space(problem).encode(problem.start)
 
     def step(
         self, state: Memory, problem: Problem, batch: Batch, tick: Tick
     ) -> tuple[Memory, Report]:
-        space, scoring, again = space_of(problem), tick.split(3)[2], 0
+        space, scoring, again = self.space(problem), tick.split(3)[2], 0
         if problem.noisy:
             genes = state.search.survivors.genes
             survivors = Scored(genes, score(genes, problem, space, batch, scoring.key))
@@ -143,7 +154,7 @@ class Search(Trainer):
 
     def propose(self, state: Memory, problem: Problem, tick: Tick) -> tuple[Proposal, Memory]:
         """The first half of a step."""
-        genes, search = self.searcher.ask(state.search, space_of(problem), tick.split(3)[0])
+        genes, search = self.searcher.ask(state.search, self.space(problem), tick.split(3)[0])
         return Proposal(genes, self.searcher.live(search)), state._replace(search=search)
 
     def refine(self, genes: Array, problem: Problem, batch: Batch, tick: Tick) -> tuple[Array, Any]:
@@ -154,7 +165,7 @@ class Search(Trainer):
         self, state: Memory, problem: Problem, asked: Scored, live: Array | None, tick: Tick
     ) -> tuple[Memory, Report]:
         """The second half of a step."""
-        space, best = space_of(problem), state.best
+        space, best = self.space(problem), state.best
         search = self.searcher.tell(state.search, asked, space, tick.split(3)[1])
         if not problem.noisy:
             champion = fittest(asked)
@@ -165,11 +176,7 @@ class Search(Trainer):
         return state, Report(loss, count, count, own)
 
     def solution(self, state: Memory, problem: Problem) -> Any:
-        return space_of(problem).decode(state.best.genes[0])
-
-
-def space_of(problem: Problem) -> Space:
-    return Weights(problem.start) if problem.space is None else problem.space
+        return self.space(problem).decode(state.best.genes[0])
 
 
 def _diversity(genes: Array, best: Array, space: Space) -> Array:

@@ -1,0 +1,122 @@
+"""Runs a traced function again, one operation at a time, with markers in place of its weights.
+
+A trainer thus sees each product that a weight takes part in, whatever module it is written in.
+"""
+
+import abc
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Literal
+
+_CALLS = ("jit", "closed_call", "remat2", "checkpoint")  # whose bodies are looked into
+
+
+class Marker(abc.ABC):
+    """Stands for an array, for as long as the operations on it are ones that it knows."""
+
+    bare: bool = True  # it is weights alone, and not yet their product with anything
+
+    @abc.abstractmethod
+    def through(self, equation: Any, operands: list[Any], replay: "Replay") -> Any:
+        """The one result of an operation that has this among its operands, or None to decline."""
+
+    @abc.abstractmethod
+    def array(self) -> Any:
+        """What any other operation gets."""
+
+
+class Replay:
+    """`function(weights, *arguments)`, where `weights` is a list of arrays.
+
+    The first run is remembered. In later ones, what does not depend on a marker is not done again.
+    """
+
+    def __init__(self, function: Callable[..., Any], weights: list[Any], *arguments: Any) -> None:
+        trace = jax.make_jaxpr(lambda weights: function(weights, *arguments), return_shape=True)
+        self._program, shapes = trace(weights)
+        self._structure, self._first = jax.tree.structure(shapes), True
+        self._swapped: dict[int, Any] = {}
+        self._memory: dict[tuple[int, ...], Any] = {}
+
+    @property
+    def widest(self) -> int:
+        """The size of the largest array that is made from a weight."""
+        reached, sizes = set(self._program.jaxpr.invars), [1]
+        for equation in self._program.jaxpr.eqns:
+            if any(not isinstance(v, Literal) and v in reached for v in equation.invars):
+                reached.update(equation.outvars)
+                sizes += [getattr(v.aval, "size", 1) for v in equation.outvars]
+        return max(sizes)
+
+    def __call__(self, weights: Sequence[Any]) -> Any:
+        outputs = [plain(x) for x in self._run(self._program, weights)]
+        self._first = False
+        return jax.tree.unflatten(self._structure, outputs)
+
+    def apply(self, equation: Any, operands: Sequence[Any]) -> Any:
+        """One operation, on arrays."""
+        key = id(equation), *map(id, operands)
+        if key in self._memory:
+            return self._memory[key][1]
+        result = bind(equation, operands)
+        if self._first:
+            self._memory[key] = operands, result  # kept, so that no other array gets their ids
+        return result
+
+    def _run(self, program: Any, inputs: Sequence[Any]) -> list[Any]:
+        jaxpr, constants = getattr(program, "jaxpr", program), getattr(program, "consts", ())
+        values = dict(zip([*jaxpr.constvars, *jaxpr.invars], [*constants, *inputs], strict=True))
+
+        def read(variables: Sequence[Any]) -> list[Any]:
+            return [v.val if isinstance(v, Literal) else values[v] for v in variables]
+
+        for equation in jaxpr.eqns:
+            results = self._results(equation, read(equation.invars))
+            values.update(zip(equation.outvars, results, strict=True))
+        return read(jaxpr.outvars)
+
+    def _results(self, equation: Any, operands: list[Any]) -> list[Any]:
+        if equation.primitive.name in _CALLS:
+            return self._run(
+                equation.params.get("jaxpr") or equation.params["call_jaxpr"], operands
+            )
+        if equation.primitive.name == "dot_general" and _is_turned(equation, operands):
+            if id(equation) not in self._swapped:
+                self._swapped[id(equation)] = _swapped(equation)
+            return self._run(self._swapped[id(equation)], operands)
+        for marker in (x for x in operands if isinstance(x, Marker)):
+            if (result := marker.through(equation, operands, self)) is not None:
+                return [result]
+        result = self.apply(equation, [plain(x) for x in operands])
+        return result if equation.primitive.multiple_results else [result]
+
+
+def _is_turned(equation: Any, operands: list[Any]) -> bool:
+    """Whether this is Wx. Over many examples XLA transposes x for that, and not for xWᵀ."""
+    (summed, _), (batched, _) = equation.params["dimension_numbers"]
+    weights = [isinstance(x, Marker) and x.bare for x in operands]
+    return (
+        weights == [True, False] and equation.invars[0].aval.ndim - len(summed) == 1 and not batched
+    )
+
+
+def _swapped(equation: Any) -> Any:
+    summed = equation.params["dimension_numbers"][0]
+    swapped = equation.replace(
+        params=equation.params | {"dimension_numbers": (summed[::-1], ((), ()))}
+    )
+    shapes = (jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in equation.invars)
+    return jax.make_jaxpr(lambda w, x: jnp.moveaxis(bind(swapped, [x, w]), -1, 0))(*shapes)
+
+
+def bind(equation: Any, operands: Sequence[Any]) -> Any:
+    with equation.ctx.manager:
+        settings = equation.primitive.get_bind_params(equation.params)
+        return equation.primitive.bind(*operands, **settings)
+
+
+def plain(value: Any) -> Any:
+    return value.array() if isinstance(value, Marker) else value
