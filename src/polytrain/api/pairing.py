@@ -1,11 +1,14 @@
 """Which trainers can serve an objective and a model, and which one "auto" is."""
 
 import dataclasses
+import functools
 from typing import Any
 
 from polytrain.api import registry
 from polytrain.core.errors import InputError
 from polytrain.core.protocols import Objective, Offer, Trainer
+from polytrain.core.trees import holds
+from polytrain.layers.discrete import Switched, is_differentiable
 from polytrain.trainers.then import Then, stages
 
 _DERIVATIVES = frozenset({Offer.GRADIENT, Offer.RESIDUALS})
@@ -15,12 +18,18 @@ _DERIVATIVES = frozenset({Offer.GRADIENT, Offer.RESIDUALS})
 class Pairing:
     objective: Objective
     asked: Any  # the objective as the user gave it
-    differentiable: bool = True  # the model
+    model: Any = None  # or its shapes
+
+    @functools.cached_property
+    def differentiable(self) -> bool:
+        return is_differentiable(self.model)
 
     def chosen(self, trainer: Any) -> Any:
         """`trainer`, or the name that "auto" stands for."""
         if not (isinstance(trainer, str) and trainer == "auto"):
             return trainer
+        if holds(self.model, lambda node: isinstance(node, Switched)):
+            return "es"  # a switch is no weight of a product, so nothing could be shared
         forward_only = ("node-perturbation", "low-rank-es")
         liked = ("adam", "refine", "es") if self.differentiable else forward_only
         return next(name for name in liked if self._serves(name))

@@ -15,7 +15,6 @@ from polytrain.core.batch import NO_DATA, Batch
 from polytrain.core.errors import InputError
 from polytrain.core.protocols import Objective, Problem
 from polytrain.core.trees import count_weights, set_inference
-from polytrain.layers.discrete import is_differentiable
 from polytrain.objectives import Custom, Loss, Supervised
 from polytrain.objectives.scorer import Scorer, is_scorer, scorer_names
 
@@ -94,7 +93,7 @@ def train(
         model = set_inference(model, True)
     if not count_weights(model):
         raise InputError("The model has no floating-point arrays to train, outside Frozen layers.")
-    pairing = Pairing(objective, asked, is_differentiable(model))
+    pairing = Pairing(objective, asked, model)
     chosen = pairing.checked(pairing.chosen(trainer))
     return loop.run(chosen, Problem(objective, model), rows, held, settings)
 

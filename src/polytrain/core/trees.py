@@ -81,6 +81,11 @@ def set_inference(model: Any, on: bool) -> Any:
     return jax.tree.map_with_path(switch, model, is_leaf=_is_frozen)
 
 
+def holds(tree: Any, wanted: Callable[[Any], bool]) -> bool:
+    """Whether a tree is, or has at any depth, such a node."""
+    return any(map(wanted, jax.tree.leaves(tree, wanted)))
+
+
 def like(new: Any, old: Any) -> Any:
     """The arrays of `new` in the types of `old`, as a loop or a branch needs."""
     return jax.tree.map(lambda x, y: jnp.asarray(x).astype(jnp.result_type(y)), new, old)

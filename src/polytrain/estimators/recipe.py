@@ -13,7 +13,6 @@ from polytrain.api.training import scored_by_sklearn
 from polytrain.core.errors import InputError, check_number
 from polytrain.core.protocols import Trainer
 from polytrain.data.targets import Target
-from polytrain.layers.discrete import is_differentiable
 from polytrain.objectives import Loss, Supervised
 from polytrain.objectives.scorer import task_of
 from polytrain.trainers.then import Then, stages
@@ -110,7 +109,7 @@ class Recipe(Choices):
             return Pairing(Supervised(loss), asked)
         tiny = self.network(None, 1, 2, 2)
         shapes = eqx.filter_eval_shape(lambda: build(tiny, jax.random.key(0)))
-        return Pairing(Supervised(loss), asked, is_differentiable(shapes))
+        return Pairing(Supervised(loss), asked, shapes)
 
     def network(self, trainer: Trainer | Then | None, rows: int, inputs: int, outputs: int) -> dict:
         """The model's name, sizes and settings. An MLP is sized to suit the trainer."""

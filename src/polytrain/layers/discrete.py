@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from polytrain.core.trees import holds
 from polytrain.layers.activations import step
 
 
@@ -55,11 +56,7 @@ class Switched(Discrete):
 
 def is_differentiable(model: Any) -> bool:
     """False if the model holds `step`, or a module that says `differentiable = False`."""
-
-    def flat(node: Any) -> bool:
-        return node is step or getattr(node, "differentiable", True) is False
-
-    return not any(map(flat, jax.tree.leaves(model, flat)))
+    return not holds(model, lambda x: x is step or getattr(x, "differentiable", True) is False)
 
 
 def as_acting(model: Any) -> Any:
