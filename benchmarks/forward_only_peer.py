@@ -17,7 +17,7 @@ class Tuning(NamedTuple):
     generator: str = "threefry2x32"
 
 
-TUNED = Tuning()
+TUNED = TUNED_OPEN_ES = Tuning(population=64, rows=512, sigma=0.005)
 CHOICES = {
     "generator": ["threefry2x32", "unsafe_rbg"],
     "rate": [0.0025, 0.005, 0.01, 0.02],

@@ -1,6 +1,7 @@
 """The evolution strategy with low-rank noise."""
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
+from jax.custom_batching import sequential_vmap
 
 from polytrain.core import trees
 from polytrain.core.batch import Batch
@@ -173,7 +175,10 @@ class Shaken(Marker):
         free, at = axes
         left, right = self.noise[::-1] if free else self.noise
         thin = right.T if free else right.reshape(-1, *self.weight.shape[1:])
-        few = bind(equation, [thin if x is self.weight else x for x in arrays])
+        product = functools.partial(bind, equation)
+        if self.weight.ndim > 2 and not replay.is_shared(arrays[0]):
+            product = sequential_vmap(product)  # vmap would make a slow, grouped convolution
+        few = product([thin if x is self.weight else x for x in arrays])
         few = jnp.moveaxis(stored(few) * self.step, at, 0).astype(shared.dtype)
         others = [axis for axis in range(shared.ndim) if axis != at]
         terms = zip(left, few, strict=True)

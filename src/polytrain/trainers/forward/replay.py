@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax.extend.core import Literal
+from jax.lax import conv_general_dilated_p
 
 _CALLS = ("jit", "closed_call", "remat2", "checkpoint")  # whose bodies are looked into
 
@@ -55,6 +56,10 @@ class Replay:
         outputs = [plain(x) for x in self._run(self._program, weights)]
         self._first = False
         return jax.tree.unflatten(self._structure, outputs)
+
+    def is_shared(self, array: Any) -> bool:
+        """Whether an operation of the first run had this very array."""
+        return any(id(array) in key[1:] for key in self._memory)
 
     def apply(self, equation: Any, operands: Sequence[Any]) -> Any:
         """One operation, on arrays."""
@@ -113,9 +118,23 @@ def _swapped(equation: Any) -> Any:
 
 
 def bind(equation: Any, operands: Sequence[Any]) -> Any:
+    """The operation of `equation`, on other operands."""
     with equation.ctx.manager:
         settings = equation.primitive.get_bind_params(equation.params)
+        if equation.primitive is conv_general_dilated_p:
+            return _channels_last(*operands, **settings)
         return equation.primitive.bind(*operands, **settings)
+
+
+def _channels_last(x: Any, kernel: Any, dimension_numbers: Any, **settings: Any) -> Any:
+    """A convolution in the one layout for which XLA has a fast CPU kernel inside a loop."""
+    last = x.ndim - 1
+    images, kernels = (0, last, *range(1, last)), (last, last - 1, *range(last - 1))
+    layout = jax.lax.ConvDimensionNumbers(images, kernels, images)
+    x = jnp.moveaxis(x, dimension_numbers.lhs_spec, images)
+    kernel = jnp.moveaxis(kernel, dimension_numbers.rhs_spec, kernels)
+    y = conv_general_dilated_p.bind(x, kernel, dimension_numbers=layout, **settings)
+    return jnp.moveaxis(y, images, dimension_numbers.out_spec)
 
 
 def plain(value: Any) -> Any:
