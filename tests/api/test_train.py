@@ -107,10 +107,10 @@ def test_a_pinball_loss_finds_its_quantile_and_takes_weights():
     ],
     ids=["jax", "numpy"],
 )
-def test_a_function_without_a_slope_goes_to_a_searcher(count):
+def test_a_function_without_a_slope_is_refined_by_a_searcher(count):
     with pytest.raises(pt.InputError, match="needs a gradient"):
         pt.train(mlp(), (X, Y), count, "adam")
-    result = pt.train(mlp(), (X[:197], Y[:197]), count, steps=30)
+    result = pt.train(mlp(), (X[:197], Y[:197]), count, steps=300)
     assert "diversity" in result.history
     assert result.history["loss"][-1] == pytest.approx(
         count(pt.predict(result.model, X[:197]), Y[:197])

@@ -10,6 +10,9 @@ from sklearn import metrics
 from support import people
 
 import polytrain as pt
+from polytrain.cli.costs import read_costs
+from polytrain.cli.source import Source
+from polytrain.data.targets import Classes
 
 FRAME = people(400)
 FRAME["bought"] = np.where(
@@ -42,7 +45,7 @@ def run(command):
 
 
 def test_costs_are_read_by_label_trained_on_and_reported(run):
-    Path("costs.csv").write_text("\ufefftrue;YES;no\r\nyes;0;20,5\r\nNo;1;0\r\n", "utf-8")
+    Path("costs.csv").write_text("\ufeffYES;true;no;why\r\n0;yes;20,5;lost\r\n1;No;0;\r\n", "utf-8")
     fitted = run(*FIT, "--costs", "costs.csv", "--out", "run")
     assert (fitted["trainer"], fitted["objective"]) == ("refine", "cost")
     assert fitted["costs"] == [[0, 1], [20.5, 0]]
@@ -57,9 +60,10 @@ def test_costs_are_read_by_label_trained_on_and_reported(run):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("0,1\n5,0\n", "column for each of the classes ['no', 'yes']"),
-        (",no,yes\nno,0,1\n", "row for each of the classes"),
-        (",no,yes\nno,0,1\nno,5,0\n", "row for each of the classes"),
+        ("0,1\n5,0\n", "The classes are ['no', 'yes']"),
+        ("predicted,no,yes\nno,0,1\nyes,5,0\n", "one row for each true class"),
+        (",no,yes\nno,0,1\n", "one row for each true class"),
+        (",no,yes\nno,0,1\nno,5,0\n", "one row for each true class"),
         (",no,yes\nno,0,\nyes,5,0\n", "In column 'yes', line 2"),
     ],
 )
@@ -67,6 +71,16 @@ def test_a_costs_file_that_does_not_fit_is_explained(text, message, run, command
     Path("costs.csv").write_text(text)
     status, _, err = command(*FIT, "--costs", "costs.csv")
     assert status == 2 and message in err
+
+
+def test_costs_of_numbered_classes_are_read_as_pandas_writes_them(tmp_path):
+    pd.DataFrame([[0, 1], [5, 0]]).to_csv(path := tmp_path / "costs.csv")
+    assert read_costs(Source(str(path)), Classes(["y"], np.arange(2))) == [[0, 1], [5, 0]]
+
+
+def test_the_cost_objective_asks_for_its_matrix(run, command):
+    status, _, err = command(*FIT, "--objective", "cost")
+    assert status == 2 and "--costs FILE" in err
 
 
 def test_a_scorer_by_name_is_trained_on_and_reported(run):

@@ -81,6 +81,7 @@ def test_a_nan_output_is_not_a_score(name):
         (Cost(1 - np.eye(3)), "for 3 classes, and there are 2"),
         (metrics.f1_score, r"make_scorer\(f1_score\)"),
         (metrics.make_scorer(metrics.f1_score, pos_label="yes"), "scorer .* failed"),
+        ("f1_wieghted", "Did you mean 'f1_weighted'"),
         ("acuracy", "Did you mean 'accuracy'"),
     ],
 )
@@ -150,3 +151,32 @@ def test_a_run_stopped_on_either_loss_resumes_exactly(tmp_path):
 def test_a_smooth_stage_cannot_follow_a_true_one():
     with pytest.raises(pt.InputError, match="must come before"):
         Then(Search(pt.search.ES()), Then(adam(), Search(pt.search.ES()), smooth=True))
+
+
+def test_a_scorer_that_cannot_take_the_weights_or_the_rows_says_so_at_once():
+    x, y = classes()
+    with pytest.raises(pt.InputError, match="sample_weight"):
+        pt.train(mlp(), (x, y, 1 + y), lambda model, x, y: np.mean(model.predict(x) == y))
+    with pytest.raises(pt.InputError, match="lack a class"):
+        pt.train(mlp(), (x, y), "roc_auc", validation=(x, 0 * y))
+
+
+def test_a_scorer_reads_one_output_as_a_logit():
+    logits, y, _ = sample(2)
+    scorer = metrics.make_scorer(lambda true, said: np.mean(true == said))
+    margin = np.diff(logits) - 0.05
+    assert value(scorer, margin, y, np.ones(400)) == pytest.approx(-np.mean((margin.T > 0) == y))
+
+
+def test_a_candidate_that_divides_by_zero_has_lost():
+    def precision(outputs, targets):
+        said = np.asarray(outputs).argmax(1) == 1
+        return -int(targets[said].sum()) / int(said.sum())
+
+    assert np.isnan(value(precision, np.zeros((200, 2)), classes()[1], np.ones(200)))
+
+
+def test_a_ranking_leaves_the_thresholds_near_those_of_the_smooth_model():
+    x, y = noisy(1000, 0)
+    result = pt.train(mlp(), (x, y), "auc", steps=300)
+    assert np.mean(pt.predict(result.model, x).argmax(1) == y) > 0.8 and result.steps == 300

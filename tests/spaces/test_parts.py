@@ -98,3 +98,18 @@ def test_features_that_bypass_the_first_layer_cannot_be_pruned():
 
     with pytest.raises(pt.InputError, match="through the model's first layer"):
         pt.prune(Skipping(eqx.nn.Linear(4, 2, key=key())), DATA)
+    with pytest.raises(pt.InputError, match="must have a bias"):
+        pt.prune(eqx.nn.Linear(4, 2, use_bias=False, key=key()), (DATA[0] + 5, DATA[1]))
+
+
+def test_layers_are_pruned_in_the_order_of_their_use(trained):
+    class HeadFirst(eqx.Module):
+        head: eqx.nn.Linear
+        body: eqx.nn.Linear
+
+        def __call__(self, x):
+            return self.head(pt.layers.tanh(self.body(x)))
+
+    models = trained, HeadFirst(*trained.layers[::-1])
+    fronts = [[(p.size, p.loss) for p in pt.prune(m, DATA, "units", budget=2000)] for m in models]
+    assert fronts[0] == fronts[1]

@@ -11,10 +11,10 @@ import polytrain as pt
 from polytrain.core import trees
 from polytrain.core.batch import Batch
 from polytrain.core.protocols import Problem
+from polytrain.core.replay import Replay
 from polytrain.objectives import SquaredError, Supervised
 from polytrain.trainers import LowRankES, NodePerturbation
 from polytrain.trainers.forward.low_rank import Shaken, draw
-from polytrain.trainers.forward.replay import Replay
 
 BOTH = pytest.mark.parametrize("name", ["node-perturbation", "low-rank-es"])
 
@@ -193,3 +193,33 @@ def test_low_rank_es_serves_an_objective_that_is_not_on_outputs():
     layer = eqx.nn.Linear(3, 2, key=key())
     result = pt.train(layer, None, objective, LowRankES(0.02, 32, weight_decay=0.0), steps=300)
     np.testing.assert_allclose(result.model.weight, 0.5, atol=0.05)
+
+
+def test_node_perturbation_takes_wide_rows_a_block_at_a_time():
+    layers = [eqx.nn.Conv1d(1, 8, 1, key=key()), eqx.nn.Lambda(lambda x: x.mean(1)[:2])]
+    model, x = eqx.nn.Sequential(layers), np.float32(np.arange(101 * 500) % 7).reshape(101, 1, 500)
+    batch = Batch(x, np.ones((101, 2), np.float32), np.full(101, 1 / 101, np.float32))
+
+    def step(batch):
+        slope = NodePerturbation().slope(model, Problem(OBJECTIVE, model), batch, tick())
+        return slope.report.loss, slope.gradient
+
+    program = jax.jit(step).lower(batch).compile()
+    assert program.memory_analysis().temp_size_in_bytes < 4 * 101 * 64 * 4000 / 3
+    loss, gradient = program(batch)
+    errors = np.asarray(jax.vmap(model)(x)) - 1
+    assert loss == pytest.approx(np.mean(errors**2), rel=1e-5)
+    np.testing.assert_allclose(gradient[1].ravel()[:2], errors.mean(0), rtol=0.15)
+
+
+def test_a_batch_norm_without_statistics_gets_them_before_training():
+    class Normed(eqx.Module):
+        norm: eqx.nn.BatchNorm
+
+        def __call__(self, x, state):
+            return self.norm(x, state)
+
+    pair = eqx.nn.make_with_state(Normed)(eqx.nn.BatchNorm(4, "batch", mode="ema"))
+    x = 5 + 3 * classes()[0]
+    result = pt.train(pair, (x, (x - x.mean(0)) / x.std(0)), "mse", "low-rank-es", steps=1)
+    assert result.history["loss"][-1] < 1e-3

@@ -14,7 +14,9 @@ from polytrain.api.training import supervised
 from polytrain.core.batch import Batch
 from polytrain.core.compiled import compiled
 from polytrain.core.errors import InputError, unknown
-from polytrain.objectives.supervised import fixed_key
+from polytrain.core.replay import order_of_use
+from polytrain.core.trees import weight_leaves, with_weights
+from polytrain.objectives.supervised import fixed_key, infer
 from polytrain.spaces.masks import FeatureMasking, Masking, UnitMasking, WeightMasking
 
 _BUDGET = 5000
@@ -73,20 +75,27 @@ def prune(
 
 def _masking(model: Any, rows: Batch, over: str, groups: Any) -> Masking:
     kinds = {"units": UnitMasking, "weights": WeightMasking}
-    if over in kinds:
-        return kinds[over](model)
-    if over != "features":
+    if not isinstance(over, str) or over not in ("features", *kinds):
         raise unknown("thing to prune called", over, ["features", *kinds])
-    inputs = jax.tree.leaves(rows.inputs)[0]
+    first = jax.tree.map(lambda x: x[0], rows.inputs)
+    order = order_of_use(lambda new: infer(with_weights(model, new), first), weight_leaves(model))
+    if over in kinds:
+        return kinds[over](model, order)
+    if not isinstance(inputs := rows.inputs, np.ndarray):
+        raise InputError("To prune features, the inputs must be one matrix.")
     usual = np.tensordot(rows.weights, inputs, 1)
     groups = np.arange(usual.size) if groups is None else np.asarray(groups)
     if groups.shape != (usual.size,) or groups.dtype.kind not in "iu" or groups.min() < 0:
         raise InputError(f"groups must be a number from 0 up for each of the {usual.size} inputs.")
-    masking = FeatureMasking(model, usual, groups)
+    masking = FeatureMasking(model, order, usual, groups)
     blind = _applied(np.zeros(groups.max() + 1, np.int32), masking)
-    outputs = Predictor(blind)(jax.tree.map(lambda x: x[:64], rows.inputs))
-    if not all(np.allclose(x, x[0], atol=1e-6) for x in jax.tree.leaves(outputs)):
-        raise InputError("To prune features, all of them must go through the model's first layer.")
+    outputs = jax.tree.leaves(Predictor(blind)(inputs[:64]))
+    expected = jax.tree.leaves(Predictor(model)(usual[None]))
+    if not all(np.allclose(*pair, 1e-3, 1e-3) for pair in zip(outputs, expected, strict=True)):
+        raise InputError(
+            "To prune features, all of them must go unchanged through the model's first layer, "
+            "and that must have a bias."
+        )
     return masking
 
 

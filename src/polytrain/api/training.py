@@ -12,7 +12,7 @@ from polytrain.api import registry
 from polytrain.api.inputs import as_batch, as_model, output_of
 from polytrain.api.pairing import Pairing
 from polytrain.core.batch import NO_DATA, Batch
-from polytrain.core.errors import InputError
+from polytrain.core.errors import InputError, unknown
 from polytrain.core.protocols import Objective, Problem
 from polytrain.core.trees import count_weights, set_inference
 from polytrain.objectives import Custom, Loss, Supervised
@@ -118,19 +118,27 @@ def as_loss(objective: Any, output: Any, targets: Any, for_classes: str = "cross
         return Custom(objective, output, targets)
     if not (isinstance(targets, np.ndarray) and hasattr(output, "shape")):
         raise InputError("A named objective needs one array of outputs and one of targets.")
-    labels = targets.dtype.kind in "biu" and targets[0].size == 1 < output.size
+    whole = targets.dtype.kind in "biu" and targets[0].size == 1
+    labels = whole and output.size > 1
     if scorer:
-        return Scorer.on_raw(objective, output, labels)
+        return Scorer.on_raw(
+            objective, output, labels or (whole and set(np.unique(targets)) <= {0, 1})
+        )
     if objective == "auto":
         objective = for_classes if labels else "mse"
     return as_loss(registry.make("objective", objective), output, targets)
 
 
 def scored_by_sklearn(objective: Any) -> bool:
-    """Whether this is a scikit-learn scorer, or the name of one that is not a name of ours."""
+    """Whether this is a scikit-learn scorer, or the name of one. An unknown name is refused."""
     if not isinstance(objective, str):
         return is_scorer(objective)
-    return objective not in ("auto", *registry.names("objective")) and objective in scorer_names()
+    if objective in ("auto", *(ours := registry.names("objective"))):
+        return False
+    if objective not in scorer_names():
+        error = unknown("objective", objective, [*ours, *scorer_names()], shown=len(ours))
+        raise InputError(f"{str(error).removesuffix('.')}, which are scikit-learn's scorers.")
+    return True
 
 
 def _check_alike(data: Batch, validation: Batch) -> None:
@@ -142,9 +150,6 @@ def _check_alike(data: Batch, validation: Batch) -> None:
 
 
 def _prepared(batch: Batch, loss: Loss, output: Any) -> Batch:
-    if isinstance(loss, Custom) and not loss.shape_rank and np.ptp(batch.weights):
-        raise InputError(
-            "Weights on rows or classes cannot be applied to an objective that returns a scalar. "
-            "Make it return one value per example."
-        )
-    return batch._replace(targets=loss.prepare(batch.targets, output))
+    batch = batch._replace(targets=loss.prepare(batch.targets, output))
+    loss.check(batch, output)
+    return batch

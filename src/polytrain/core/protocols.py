@@ -67,6 +67,11 @@ class Objective(eqx.Module):
         return False
 
     @property
+    def ranks(self) -> bool:
+        """Whether it leaves the thresholds between classes open, as AUC does."""
+        return False
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """Of one score: () for a number, or (k,) for k objectives."""
         return ()
@@ -275,7 +280,7 @@ class Plan:
     """A trainer's defaults for a problem."""
 
     batch_size: int | None  # None: all rows
-    steps: int
+    steps: int  # 0: there is nothing to do, and a hybrid goes on to its next trainer
     check_every: int  # steps between looks at the validation rows
     patience: int  # looks without improvement before stopping
     devices: int = 1

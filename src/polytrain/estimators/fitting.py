@@ -19,6 +19,8 @@ from polytrain.estimators.losses import loss_facts, loss_of, placed
 from polytrain.estimators.pipeline import Pipeline
 from polytrain.estimators.recipe import Recipe, build
 from polytrain.loop import Result
+from polytrain.trainers import Gradient
+from polytrain.trainers.then import stages
 
 _FEWEST_TO_VALIDATE = 10
 
@@ -58,6 +60,8 @@ def fit(
     trainer = pairing.checked(name, **recipe.options_for("trainer"))
     network = recipe.network(trainer, len(examples), features.width, target.outputs)
     model = build(network, jax.random.wrap_key_data(jax.device_put(key_words(seed, 2))))
+    if network["settings"].get("dropout") and Gradient not in (type(x) for x, _ in stages(trainer)):
+        notes.append("Dropout had no effect: only backpropagation uses it.")
     run = {
         "trainer": _plain(name),
         "objective": _plain(objective),

@@ -11,6 +11,7 @@ from polytrain.api import registry
 from polytrain.api.prediction import Predictor
 from polytrain.api.training import as_loss, scored_by_sklearn
 from polytrain.core.errors import InputError
+from polytrain.data.table import spell
 from polytrain.data.targets import Classes, Target, Values
 from polytrain.estimators.recipe import Recipe
 from polytrain.objectives import Cost, Custom, Loss, PrecisionShortfall
@@ -40,8 +41,9 @@ def _in_order(costs: Any, labels: list[Any]) -> Any:
     if not isinstance(costs, Mapping):
         return costs
     try:
-        return [[costs[true][said] for said in labels] for true in labels]
-    except (KeyError, TypeError, IndexError) as error:
+        cells = {(spell(a), spell(b)): x for a, row in costs.items() for b, x in row.items()}
+        return [[cells[spell(true), spell(said)] for said in labels] for true in labels]
+    except (KeyError, AttributeError) as error:
         raise InputError(
             f"costs[true][predicted] must be a number for each pair of the labels {labels[:20]}, "
             f"and looking one up failed: {error!r}. A plain matrix is read in that order."
@@ -80,7 +82,7 @@ def _in_units(
 
 def loss_facts(loss: Loss) -> dict[str, Any]:
     """What a report needs in order to score new rows as the loss does."""
-    if isinstance(loss, Cost):
+    if isinstance(loss, Cost) and loss.costs is not None:
         return {"costs": loss.costs.tolist()}
     return {"recall": float(loss.recall)} if isinstance(loss, PrecisionShortfall) else {}
 

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from polytrain.api.pruning import Pruned, prune
-from polytrain.core.errors import InputError
+from polytrain.core.errors import InputError, unknown
 from polytrain.data.table import Table
 from polytrain.data.targets import Classes
 from polytrain.estimators.losses import loss_of, placed
 from polytrain.estimators.pipeline import Pipeline
 from polytrain.estimators.recipe import Recipe
+
+_LIMITS = ("budget", "time_limit", "seed")
 
 
 def prune_pipeline(
@@ -21,8 +23,10 @@ def prune_pipeline(
 
     "auto" is the objective that it was fitted on, with the error rate in place of cross-entropy.
     """
-    if not old.features.names:
-        raise InputError("This model uses no column, so there is nothing to prune.")
+    if old.network["name"] != "mlp" or not old.features.names:
+        raise InputError("Only an mlp that uses some columns can be pruned.")
+    if strange := set(limits) - set(_LIMITS):
+        raise unknown("argument of prune called", strange.pop(), _LIMITS)
     recipe = Recipe(objective=objective)
     if isinstance(objective, str) and objective in ("auto", old.run["objective"]):
         recipe = _as_fitted(old)

@@ -29,7 +29,9 @@ def dense_layers(pipeline: Pipeline) -> tuple[list[tuple[np.ndarray, np.ndarray]
     acting = [x.linear() if isinstance(x, Discrete) else x for x in getattr(model, "layers", ())]
     plain = isinstance(model, MLP) and all(isinstance(x, eqx.nn.Linear) for x in acting)
     if not (plain and isinstance(model.activation, str)):
-        raise InputError("Only an MLP with a named activation can be exported.")
+        raise InputError(
+            "Only an MLP (mlp, ternary or link-switch) with a named activation can be exported."
+        )
     layers = [(np.array(layer.weight).T, np.array(layer.bias)) for layer in acting]
     for (weights, biases), norm in zip(layers, model.norms, strict=False):
         mean, variance = map(np.asarray, norm.running.value)

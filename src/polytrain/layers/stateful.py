@@ -8,13 +8,16 @@ import inspect
 from typing import Any
 
 import equinox as eqx
+import jax
 from jax import Array
 
+from polytrain.core.compiled import compiled
 from polytrain.core.errors import InputError
 from polytrain.core.trees import Frozen, set_inference
 
 BATCH_AXIS = "batch"
 """The axis name that `observe` runs under, for `jax.lax.pmean` and `eqx.nn.BatchNorm`."""
+_PRIMING_ROWS = 512
 
 
 def call(module: Any, *args: Any, key: Array) -> Any:
@@ -55,8 +58,24 @@ class Stateful(eqx.Module):
     def __call__(self, x: Any, *, key: Any = None) -> Any:
         return self.observe(x, key=key)[0]
 
+    def primed(self, inputs: Any, *_: Any) -> "Stateful":
+        """On the host: with statistics for a batch norm that has none, and would divide by 0."""
+        nodes = jax.tree.leaves(self.module, lambda x: isinstance(x, eqx.nn.BatchNorm))
+        flags = (getattr(node, "ema_first_time_index", None) for node in nodes)
+        if not any(flag is not None and self.state.value.get(flag) for flag in flags):
+            return self
+        return _having_seen(self, jax.tree.map(lambda x: x[:: len(x) // _PRIMING_ROWS + 1], inputs))
+
     def observe(self, x: Any, *, key: Array) -> tuple[Any, "Stateful"]:
         # Equinox spends a state when it updates it, so hand it a copy.
         state = eqx.combine(self.state.value)
         output, state = call(self.module, x, state, key=key)
         return output, Stateful(self.module, state)
+
+
+@compiled
+def _having_seen(model: Stateful, inputs: Any) -> Stateful:
+    def one(x: Any) -> Any:
+        return observe(model, x, jax.random.key(0))[1].state.value
+
+    return Stateful(model.module, jax.vmap(one, out_axes=None, axis_name=BATCH_AXIS)(inputs))

@@ -56,7 +56,8 @@ class _Run:
         self.origin = time.perf_counter()
         self.problem, self.settings, self.pressed, self.show = problem, settings, pressed, show
         kind = PythonStage if isinstance(problem.objective, Python) else Stage
-        self.stages = [kind(*part, problem, data, settings) for part in stages(trainer)]
+        planned = (kind(*part, problem, data, settings) for part in stages(trainer))
+        self.stages = [stage for stage in planned if not stage.idle]
         own = dict.fromkeys(name for stage in self.stages for name in stage.trainer.columns)
         smooth = ["smooth"] if self.stages[0].slot.smooth else []
         self.ledger = Ledger(History([*COLUMNS, *own, *smooth]), problem.start)

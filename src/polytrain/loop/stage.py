@@ -55,7 +55,7 @@ class Stage:
         self._capacity, self.most_evaluations = _CHUNK_STEPS, plan.evaluations
         if self.noisy:
             self._capacity = min(max(_CHUNK_ROW_NUMBERS // self.batch_rows, 16), _CHUNK_STEPS)
-        self.seconds_per_step = math.inf
+        self.seconds_per_step, self.idle = math.inf, not plan.steps
 
     def open(self, start: Any, counts: Counts) -> tuple[Any, Any]:
         """Put the data on the devices, and return the trainer's first state and solution."""

@@ -10,8 +10,10 @@ import numpy as np
 from jax import Array
 from jax.extend.core import Var
 
+from polytrain.core.batch import Batch
 from polytrain.core.errors import InputError
 from polytrain.core.protocols import Offer
+from polytrain.core.seeds import generator
 from polytrain.objectives.function import fingerprint
 from polytrain.objectives.losses import Loss, stand_in_for
 
@@ -47,7 +49,8 @@ class Custom(Loss):
             self.differentiable = _has_slope(function, outputs, few)
         else:
             rows = len(jax.tree.leaves(targets)[0]) if targets is not None else rows
-            outputs = jax.tree.map(lambda x: np.zeros((rows, *x.shape), x.dtype), output)
+            draw = generator().normal
+            outputs = jax.tree.map(lambda x: draw(size=(rows, *x.shape)).astype(x.dtype), output)
             shape, self.traced, self.differentiable = _try(function, outputs, targets), None, False
         if shape not in ((), (rows,), (rows, 1)):
             raise InputError(
@@ -71,6 +74,13 @@ class Custom(Loss):
     def calls_python(self) -> bool:
         return not self.traced
 
+    def check(self, rows: Batch, output: Any) -> None:
+        if not self.shape_rank and np.ptp(rows.weights):
+            raise InputError(
+                "Weights on rows or classes cannot be applied to an objective that returns a "
+                "scalar. Make it return one value per example."
+            )
+
     def each(self, outputs: Any, targets: Any) -> Array:
         """The function's own result, which is a scalar if that is all it gives."""
         shape = jax.tree.leaves(outputs)[0].shape[: self.shape_rank]
@@ -88,7 +98,12 @@ def on_host(function: Callable[..., Any], shape: tuple[int, ...], *arguments: An
     result = jax.ShapeDtypeStruct(shape, jax.dtypes.canonicalize_dtype(float))
 
     def call(*arrays: Any) -> np.ndarray:
-        return np.asarray(function(*jax.tree.map(np.array, arrays)), result.dtype).reshape(shape)
+        try:
+            with np.errstate(all="ignore"):
+                values = function(*jax.tree.map(np.array, arrays))
+        except ArithmeticError:  # as for the precision of a candidate that never says yes
+            values = np.full(shape, np.nan)
+        return np.asarray(values, result.dtype).reshape(shape)
 
     return jax.pure_callback(call, result, *arguments, vmap_method="sequential")
 

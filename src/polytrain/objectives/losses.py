@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from polytrain.core.batch import Batch
 from polytrain.core.errors import InputError
 from polytrain.core.protocols import Offer
 from polytrain.objectives.targets import UNROLLED_CLASSES, as_labels, as_logits, as_values
@@ -41,6 +42,14 @@ class Loss(eqx.Module):
     def pads(self) -> bool:
         """Whether rows of weight 0 leave the loss as it is."""
         return False
+
+    @property
+    def ranks(self) -> bool:
+        """Whether it looks at how sure the model is, and not at the class that it chooses."""
+        return False
+
+    def check(self, rows: Batch, output: Any) -> None:
+        """On the host: refuse prepared rows, with their weights, that cannot be scored."""
 
     def each(self, outputs: Any, targets: Any) -> Array:
         """With `PER_EXAMPLE`: the loss of each row."""

@@ -10,10 +10,11 @@ import jax
 import numpy as np
 from jax import Array
 
+from polytrain.core.batch import Batch
 from polytrain.core.errors import InputError, check_number
 from polytrain.objectives.custom import on_host
 from polytrain.objectives.decisions import ClassLoss
-from polytrain.objectives.targets import as_labels, as_logits, count_classes, unless_nan
+from polytrain.objectives.targets import as_logits, count_classes, unless_nan
 
 
 class Ranked(ClassLoss):
@@ -23,14 +24,16 @@ class Ranked(ClassLoss):
     def calls_python(self) -> bool:
         return True
 
-    def prepare(self, targets: Any, output: Any) -> Any:
-        labels = as_labels(targets, output)
-        if not np.ptp(labels):
+    @property
+    def ranks(self) -> bool:
+        return True
+
+    def check(self, rows: Batch, output: Any) -> None:
+        if not np.ptp(rows.targets):
             raise InputError(
                 "Rows can be ranked only if they hold two classes or more, and the training or "
                 "validation rows hold one. Give more rows, or train without validation."
             )
-        return labels
 
     @abc.abstractmethod
     def score(self, logits: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float | None:

@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+import inspect
 import math
+import re
 import warnings
 from typing import Any
 
@@ -10,6 +12,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from polytrain.core.batch import Batch
 from polytrain.core.errors import InputError
 from polytrain.data.targets import Classes, Target, Values
 from polytrain.objectives.custom import on_host
@@ -24,7 +27,7 @@ def scorer_names() -> list[str]:
 
 
 def is_scorer(objective: Any) -> bool:
-    """Whether it is what `make_scorer` gives. A bare metric is refused."""
+    """Whether `make_scorer` made it, or it takes `(estimator, X, y)`. A bare metric is refused."""
     if str(getattr(objective, "__module__", "")).startswith("sklearn.metrics"):
         if name := getattr(objective, "__name__", None):
             raise InputError(
@@ -32,7 +35,10 @@ def is_scorer(objective: Any) -> bool:
                 f"minimised. Pass sklearn.metrics.make_scorer({name}), or a scorer's name."
             )
         return True
-    return False
+    parameters = (
+        inspect.signature(objective).parameters.values() if inspect.isfunction(objective) else ()
+    )
+    return sum(p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters) == 3
 
 
 def task_of(scorer: Any) -> str | None:
@@ -97,7 +103,8 @@ class Scorer(Loss):
         if isinstance(scorer, str) and isinstance(target, Classes):
             target = Classes(target.names, np.arange(target.outputs))
         meaning = str([np.asarray(x).tolist() for x in vars(target).values()])
-        self.judge, self.text = _Judge(scorer, meaning, target), f"{scorer} {meaning}"
+        self.judge = _Judge(scorer, meaning, target)
+        self.text = re.sub("0x[0-9a-f]+", "", f"{scorer} {meaning}")
 
     @staticmethod
     def on_raw(scorer: Any, output: Any, labels: bool) -> "Scorer":
@@ -114,16 +121,26 @@ class Scorer(Loss):
     def calls_python(self) -> bool:
         return True
 
+    @property
+    def ranks(self) -> bool:
+        return getattr(_named(self.judge.scorer), "_response_method", "predict") != "predict"
+
     def prepare(self, targets: Any, output: Any) -> Any:
-        targets = self.smooth.prepare(targets, output)
-        perfect = targets.reshape(len(targets), -1)
+        return self.smooth.prepare(targets, output)
+
+    def check(self, rows: Batch, output: Any) -> None:
+        flat, hint = rows.targets.reshape(rows.rows, -1), ""
         if isinstance(self.judge.target, Classes):
-            perfect = np.float32(perfect == np.arange(count_classes(output)))
+            sound = np.array(flat == np.arange(count_classes(output)), float)
+            hint = "" if sound.any(0).all() else " The training or validation rows lack a class."
+        else:
+            sound = (flat + flat.mean(0)) / 2
         try:
-            self.judge(perfect, targets, np.ones(len(targets)))
+            outcome: Any = self.judge(sound, rows.targets, rows.weights)
         except Exception as error:
-            raise InputError(f"The scorer {self.judge.scorer!r} failed: {error!r}") from error
-        return targets
+            outcome = error
+        if isinstance(outcome, Exception) or math.isnan(outcome):
+            raise InputError(f"The scorer {self.judge.scorer!r} failed with {outcome!r}.{hint}")
 
     def __call__(self, outputs: Any, targets: Any, weights: Array) -> Array:
         if isinstance(self.judge.target, Classes):

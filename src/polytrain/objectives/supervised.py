@@ -35,6 +35,10 @@ class Supervised(Objective):
     def pads(self) -> bool:
         return self.loss.pads
 
+    @property
+    def ranks(self) -> bool:
+        return self.loss.ranks
+
     def smoothed(self) -> "Supervised":
         assert self.loss.smooth
         return Supervised(self.loss.smooth)

@@ -15,6 +15,7 @@ from jax import Array
 from polytrain.core.batch import Batch
 from polytrain.core.compiled import map_arrays
 from polytrain.core.devices import cache_floats
+from polytrain.core.replay import with_fast_convolutions
 from polytrain.core.trees import set_inference
 from polytrain.layers.stateful import call
 
@@ -75,7 +76,7 @@ def forward(model: Any, key: Array) -> Callable[[Any], Any]:
 
         return jax.vmap(one, in_axes=-1, out_axes=-1)(biases, jax.tree.map(jnp.transpose, inputs))
 
-    return run
+    return with_fast_convolutions(run, model)
 
 
 def _is_bias(x: Any) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from polytrain.api.training import scored_by_sklearn
+from polytrain.api import registry
 from polytrain.data.targets import Classes, Target
 from polytrain.objectives import (
     AUCShortfall,
@@ -13,7 +13,7 @@ from polytrain.objectives import (
     MCCShortfall,
     PrecisionShortfall,
 )
-from polytrain.objectives.scorer import Scorer
+from polytrain.objectives.scorer import Scorer, scorer_names
 
 TITLES = {
     "cost": "Mean cost",
@@ -50,7 +50,9 @@ def score(
     if isinstance(target, Classes):
         cheapest = calibrated and "costs" in run
         said = np.argmax(-predicted @ run["costs"] if cheapest else predicted, axis=1)
-        return own | _class_scores(predicted, said, truth, weights, run)
+        scores = own | _class_scores(predicted, said, truth, weights, run)
+        # Their threshold was never placed for the recall.
+        return scores | dict.fromkeys({"precision", "recall"} & set(scores) if calibrated else ())
     return own | _target_scores(target, predicted, truth, weights)
 
 
@@ -106,7 +108,7 @@ def _class_scores(
         "mcc": float(MCCShortfall.score(hits, chosen, true, np)),
         "log_loss": float(-weights @ np.log(np.maximum(given, np.finfo(float).eps))),
     }
-    if count == 2:
+    if count == 2 or run.get("objective") == "auc":
         scores["auc"] = AUCShortfall().score(logits, truth, weights)
     if "recall" in run:
         best = PrecisionShortfall(run["recall"]).score(logits, truth, weights)
@@ -122,7 +124,7 @@ def _by_scorer(
     name: Any, target: Target, predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray
 ) -> dict:
     """The score of scikit-learn's that the objective names, if it does."""
-    if not (isinstance(name, str) and name.isidentifier() and scored_by_sklearn(name)):
+    if not name or name in registry.names("objective") or name not in scorer_names():
         return {}
     if isinstance(target, Classes) and truth.min() < 0:
         return {name: None}

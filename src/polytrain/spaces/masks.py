@@ -26,10 +26,16 @@ class Masks(Bits):
 
 
 class Masking:
-    """How a mask changes `model`, whose dense and convolutional layers are taken in field order."""
+    """How a mask changes the dense and convolutional layers of `model`.
 
-    def __init__(self, model: Any) -> None:
-        self.model, self.layers = model, _layers(model)
+    `order` has the numbers of the trainable arrays, as they are first used.
+    """
+
+    def __init__(self, model: Any, order: list[int]) -> None:
+        arrays, layers = trees.weight_leaves(model), _layers(model)
+        place = {id(layer.weight): i for i, layer in enumerate(layers)}
+        self.order = [place[id(arrays[i])] for i in order if id(arrays[i]) in place]
+        self.model, self.layers = model, [layers[i] for i in self.order]
         if not self.layers:
             raise InputError("Only a model with plain dense or convolutional layers can be pruned.")
 
@@ -48,7 +54,9 @@ class Masking:
         raise NotImplementedError
 
     def __call__(self, mask: Array) -> Any:
-        return eqx.tree_at(_layers, self.model, self.masked(mask))
+        return eqx.tree_at(
+            lambda m: [_layers(m)[i] for i in self.order], self.model, self.masked(mask)
+        )
 
 
 class WeightMasking(Masking):
@@ -84,8 +92,8 @@ class UnitMasking(Masking):
 class FeatureMasking(Masking):
     """A bit for each group of inputs. One that is off acts as if it had its `usual` value."""
 
-    def __init__(self, model: Any, usual: np.ndarray, groups: np.ndarray) -> None:
-        super().__init__(model)
+    def __init__(self, model: Any, order: list[int], usual: np.ndarray, groups: np.ndarray) -> None:
+        super().__init__(model, order)
         self.usual, self.groups = usual, groups
         if self.layers[0].weight.shape[1:] != usual.shape or usual.ndim != 1:
             raise InputError("To prune features, the model's first layer must be dense on them.")

@@ -98,7 +98,10 @@ def part_of(model: Any, over: Any) -> Weights:
 
 
 def _picked(model: Any, where: Any) -> list[bool]:
-    own = {id(x) for x in trees.weight_leaves(where(model))}
+    try:
+        own = {id(x) for x in trees.weight_leaves(where(model))}
+    except (AttributeError, LookupError, TypeError) as error:
+        raise InputError(f"over= found no such part of the model: {error!r}") from error
     return [id(x) in own for x in trees.weight_leaves(model)]
 
 

@@ -22,6 +22,7 @@ from polytrain.core.protocols import (
     Trainer,
     rows_per_step,
 )
+from polytrain.core.replay import with_fast_convolutions
 from polytrain.core.schedules import Schedule, as_schedule
 
 _BYTES_PER_WEIGHT = 36.0  # the start, the state with two moments, a gradient and the copies kept
@@ -77,18 +78,13 @@ class Gradient(Trainer):
     def remedy(self) -> str:
         return "Use a smaller learning_rate, or scale the inputs and targets."
 
-    @property
-    def copies(self) -> int:
-        """How many times a step holds the activations of its rows, beside backpropagation."""
-        return 1
-
     def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
         size = rows_per_step(batch_size, data.rows, self.batch_size)
         weights = trees.count_weights(problem.start)
         check_memory(_BYTES_PER_WEIGHT * weights, "Training this model", weights, "weights")
         units = sum(len(x) for x in trees.weight_leaves(problem.start) if x.ndim > 1)
         rows = size or data.rows
-        check_memory(12.0 * units * rows * self.copies, "A step", rows, "rows in a batch")
+        check_memory(12.0 * units * rows, "A step", rows, "rows in a batch")
         epoch = -(-data.rows // rows)
         steps = max(min(100 * epoch, 50_000), 3000, 5 * epoch)
         return Plan(size, steps, check_every=min(max(epoch, 25), 2000), patience=20)
@@ -118,7 +114,8 @@ class Gradient(Trainer):
             )
             return value, eqx.filter(seen, eqx.is_array)
 
-        (value, seen), gradient = jax.value_and_grad(loss, has_aux=True)(trees.weight_leaves(model))
+        both = with_fast_convolutions(jax.value_and_grad(loss, has_aux=True), model)
+        (value, seen), gradient = both(trees.weight_leaves(model))
         return Slope(gradient, seen, Report(value, 1, GRADIENT_PRICE))
 
     def solution(self, state: Descent, problem: Problem) -> Any:

@@ -1,8 +1,11 @@
 """The named trainers that join a searcher with gradients."""
 
+import dataclasses
 from typing import Any
 
+from polytrain.core.batch import Batch
 from polytrain.core.errors import check_count
+from polytrain.core.protocols import Plan, Problem
 from polytrain.search import ES, GA, PSO
 from polytrain.trainers.first_order import adam, sgd
 from polytrain.trainers.memetic import Memetic
@@ -29,6 +32,14 @@ def memetic(population: int = 16, learning_rate: float = 0.02, local_steps: int 
     return Memetic(GA(population), local=adam(learning_rate), local_steps=local_steps)
 
 
+class _Thresholds(Search):
+    """Skipped for an objective that would let them drift anywhere."""
+
+    def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
+        plan = super().plan(problem, data, batch_size)
+        return dataclasses.replace(plan, steps=0) if problem.objective.ranks else plan
+
+
 def refine(
     learning_rate: float = 0.005,
     population: int = 32,
@@ -36,6 +47,6 @@ def refine(
     over: Any = "last-layer",
 ) -> Then:
     """Adam on a smooth loss, then ES on the true objective: the output biases, and then `over`."""
-    thresholds = Search(ES(population), patience=10, over="output-biases")
+    thresholds = _Thresholds(ES(population), patience=10, over="output-biases")
     part = Search(ES(population, sigma, sigma), over=over)
     return Then(adam(learning_rate), Then(thresholds, part, share=0.5), share=0.8, smooth=True)

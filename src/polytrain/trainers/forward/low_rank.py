@@ -19,12 +19,12 @@ from polytrain.core.devices import cache_floats
 from polytrain.core.errors import InputError, check_count, check_number
 from polytrain.core.protocols import Offer, Plan, Problem, Report, Tick
 from polytrain.core.random import bell
+from polytrain.core.replay import Marker, Replay, bind, plain
 from polytrain.layers.discrete import as_acting
 from polytrain.spaces.weights import spread
-from polytrain.trainers.forward.replay import Marker, Replay, bind, plain
 from polytrain.trainers.gradient import Gradient, Slope
 
-MAX_POPULATION = 1 << 20
+MAX_POPULATION, MAX_RANK = 1 << 20, 256
 _BLOCK_CACHES = 16  # a block of members holds this many caches of activations
 _ROWS_OF_A_COUNT = 1024  # a score such as F1 means little on a small batch
 _WIDEST_LEAD = 3  # times the usual one; a larger lead over the mirror counts no more
@@ -59,6 +59,7 @@ class LowRankES(Gradient):
         if population % 2:
             raise InputError(f"ES needs an even population for its pairs, not {population}.")
         check_count("rank", rank)
+        check_number("rank", rank, 1, MAX_RANK)
         check_number("sigma", sigma, ends="(]")
         check_number("weight_decay", weight_decay)
         super().__init__(

@@ -1,7 +1,7 @@
 """Node perturbation."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+import functools
 from typing import Any
 
 import jax
@@ -13,17 +13,19 @@ from jax import Array
 from polytrain.core import trees
 from polytrain.core.batch import Batch
 from polytrain.core.compiled import stored
+from polytrain.core.devices import cache_floats
 from polytrain.core.errors import check_count, check_number
-from polytrain.core.protocols import Offer, Problem, Report, Tick
+from polytrain.core.protocols import Objective, Offer, Problem, Report, Tick
 from polytrain.core.random import chance
+from polytrain.core.replay import Replay, with_fast_convolutions
 from polytrain.layers.discrete import as_acting, is_differentiable
-from polytrain.trainers.forward.replay import Marker, Replay, bind, plain
+from polytrain.objectives import tiles
+from polytrain.trainers.forward.sites import Pass, Site, weight_gradient
 from polytrain.trainers.gradient import Gradient, Slope
 
-_REARRANGING = ("transpose", "reshape", "squeeze", "broadcast_in_dim", "convert_element_type")
-_PRODUCTS = ("dot_general", "conv_general_dilated", "gather", "dynamic_slice")
 _SIGMAS = (0.05, 0.3)  # where the loss has a slope, and where noise must carry it over steps
-_LARGEST_BARE = 1024  # weights in one array that get noise of their own for each example
+_BLOCK_CACHES = 32  # a block of rows holds this many caches of activations
+MAX_PAIRS = 4096
 
 
 class NodePerturbation(Gradient):
@@ -47,6 +49,7 @@ class NodePerturbation(Gradient):
         schedule: str = "cosine",
     ) -> None:
         check_count("pairs", pairs)
+        check_number("pairs", pairs, 1, MAX_PAIRS)
         if sigma is not None:
             check_number("sigma", sigma, ends="(]")
         check_number("weight_decay", weight_decay)
@@ -59,101 +62,83 @@ class NodePerturbation(Gradient):
     def needs(self) -> frozenset[Offer]:
         return frozenset({Offer.PER_EXAMPLE})
 
-    @property
-    def copies(self) -> int:
-        return self.pairs
-
     def slope(self, model: Any, problem: Problem, batch: Batch, tick: Tick) -> Slope:
-        objective, acting, sites = problem.objective, as_acting(model), []
-        weights, codes = trees.weight_leaves(acting), _hartley(self.pairs)
+        objective, acting = problem.objective, as_acting(model)
         rough = Offer.GRADIENT not in objective.offers or not is_differentiable(model)
         sigma = _SIGMAS[rough] if self.sigma is None else self.sigma
+        estimate = _Estimate(objective, acting, _hartley(self.pairs), sigma, tick.key)
+        each = 2 * self.pairs * estimate.nodes(jax.tree.map(lambda x: x[0], batch.inputs))
+        count = -(-batch.rows // max(_BLOCK_CACHES * cache_floats() // each, 1))
+        blocks = tiles.split(batch, -(-batch.rows // count))
 
-        def example(x: Any, key: Array) -> Any:
-            forward = Replay(lambda w: objective.output(trees.with_weights(acting, w), x), weights)
-            output = forward((clean := _Pass()).markers(weights))
-            sites.extend(clean.sites)
-            signs = [stored(_signs(site, i, key, tick.key)) for i, site in enumerate(sites)]
+        def add(total: Any, block: tuple[Batch, Array]) -> tuple[Any, None]:
+            return jax.tree.map(jnp.add, total, estimate(*block)), None
 
-            def shaken(patterns: list[Array]) -> Any:
-                shifts = map(jnp.multiply, patterns, signs)
-                return forward(_Pass(shifts).markers(weights))
-
-            patterns = _dealt(sigma * np.concatenate([codes, -codes]), sites)
-            return output, jax.vmap(shaken)(list(map(stored, patterns))), clean.inputs, signs
-
-        keys = jax.random.split(tick.key, batch.rows)
-        output, outputs, inputs, signs = jax.vmap(example)(batch.inputs, keys)
-        # With the examples last, the loss is one long vector loop.
-        outputs = jax.tree.map(lambda x: stored(jnp.moveaxis(x, (1, 0), (-2, -1))), outputs)
-        losses = jax.vmap(
-            lambda x: objective.each(jax.tree.map(lambda y: jnp.moveaxis(y, -1, 0), x), batch), -2
-        )(outputs)
-        up, down = jnp.split(stored(losses), 2)
-        change = jnp.where(jnp.isfinite(up - down), up - down, 0) * batch.weights
-        decoded = _dealt(change.T @ codes / (2 * self.pairs * sigma), sites)
-        errors = list(map(jnp.multiply, decoded, signs))
-        value = jnp.sum(batch.weights * objective.each(output, batch))
-        gradient = _weight_gradient(sites, weights, inputs, errors)
+        zeros = jnp.zeros((), batch.weights.dtype), jax.tree.map(jnp.zeros_like, estimate.weights)
+        keys = jax.random.split(tick.key, len(blocks.weights))
+        value, gradient = jax.lax.scan(add, zeros, (blocks, keys))[0]
         return Slope(gradient, model, Report(value, 2 * self.pairs, 2 * self.pairs + 2))
 
 
-class _Pass:
-    """One run of the model. It notes each site and, given `shifts`, adds the next one to it."""
+@dataclasses.dataclass
+class _Estimate:
+    """The loss and the gradient of some rows."""
 
-    def __init__(self, shifts: Iterator[Array] | None = None) -> None:
-        self.shifts = shifts
-        self.sites: list[_Linear] = []
-        self.inputs: list[Array] = []  # what the weights were multiplied by
+    objective: Objective
+    model: Any
+    codes: np.ndarray
+    sigma: Any
+    shared_key: Array
 
-    def markers(self, weights: list[Array]) -> list["_Linear"]:
-        return [_Linear(self, x, lambda w, _, i=i: w[i], bare=True) for i, x in enumerate(weights)]  # type: ignore[misc]
+    @property
+    def weights(self) -> list[Array]:
+        return trees.weight_leaves(self.model)
 
+    def nodes(self, x: Any) -> int:
+        """How many numbers get noise for one example."""
+        clean = Pass()
+        jax.eval_shape(lambda weights: self._forward(x)(clean.markers(weights)), self.weights)
+        return sum(site.value.size for site in clean.sites if not site.shares_noise) or 1
 
-@dataclasses.dataclass(eq=False)
-class _Linear(Marker):
-    """An array that is linear in the weights, such as Wx + b. Where that ends, it is a site."""
+    def __call__(self, rows: Batch, key: Array) -> tuple[Array, list[Array]]:
+        sites: list[Site] = []
+        example = functools.partial(self._example, sites)
+        keys = jax.random.split(key, rows.rows)
+        output, outputs, inputs, signs = jax.vmap(example)(rows.inputs, keys)
 
-    run: _Pass
-    value: Array
-    formula: Callable[[list[Array], list[Array]], Array]  # of the weights and `run.inputs`
-    bare: bool = False  # it is weights alone
-    shifted: Array | None = None
+        def losses(outputs: Any) -> Array:
+            return self.objective.each(
+                jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), outputs), rows
+            )
 
-    def through(self, equation: Any, operands: list[Any], replay: Replay) -> "_Linear | None":
-        name = equation.primitive.name
-        linear = [isinstance(x, _Linear) for x in operands]
-        if name in _REARRANGING or (name == "add" and all(linear)):
-            if not jnp.issubdtype(equation.outvars[0].aval.dtype, jnp.floating):
-                return None
-            bare = all(getattr(x, "bare", True) for x in operands)
-        elif name in _PRODUCTS and self.bare and sum(x is self for x in operands) == 1:
-            linear, bare = [x is self for x in operands], False
-        else:
-            return None
-        arrays = [x.value if own else plain(x) for x, own in zip(operands, linear, strict=True)]
-        parts = [
-            x.formula if own else self._kept(array)
-            for x, array, own in zip(operands, arrays, linear, strict=True)
-        ]
+        # With the examples last, the loss is one long vector loop.
+        outputs = jax.tree.map(lambda x: stored(jnp.moveaxis(x, (1, 0), (-2, -1))), outputs)
+        up, down = jnp.split(stored(jax.vmap(losses, -2)(outputs)), 2)
+        change = jnp.where(jnp.isfinite(up - down), up - down, 0) * rows.weights
+        decoded = _dealt(change.T @ self.codes / (2 * len(self.codes) * self.sigma), sites)
+        errors = list(map(jnp.multiply, decoded, signs))
+        value = jnp.sum(rows.weights * self.objective.each(output, rows)).astype(rows.weights.dtype)
+        learn = functools.partial(weight_gradient, sites, self.weights, inputs)
+        return value, with_fast_convolutions(learn, self.model)(errors)
 
-        def formula(weights: list[Array], inputs: list[Array]) -> Array:
-            return bind(equation, [part(weights, inputs) for part in parts])
+    def _example(self, sites: list["Site"], x: Any, key: Array) -> tuple[Any, ...]:
+        """The output without noise and with each pattern, the layers' inputs, and the signs."""
+        forward, clean = self._forward(x), Pass()
+        output = forward(clean.markers(self.weights))
+        sites.extend(clean.sites)
+        keys = (self.shared_key if site.shares_noise else key for site in sites)
+        signs = [_signs(key, i, sites[i].value.shape) for i, key in enumerate(keys)]
 
-        return _Linear(self.run, replay.apply(equation, arrays), formula, bare)
+        def shaken(patterns: list[Array]) -> Any:
+            return forward(Pass(map(jnp.multiply, patterns, signs)).markers(self.weights))
 
-    def array(self) -> Array:
-        if self.shifted is None:
-            self.run.sites.append(self)
-            self.shifted = self.value
-            if self.run.shifts:
-                self.shifted += next(self.run.shifts).astype(self.value.dtype)
-        return self.shifted
+        patterns = _dealt(self.sigma * np.concatenate([self.codes, -self.codes]), sites)
+        outputs = jax.vmap(shaken, axis_size=2 * len(self.codes))(list(map(stored, patterns)))
+        return output, outputs, clean.inputs, signs
 
-    def _kept(self, array: Array) -> Callable[[Any, list[Array]], Array]:
-        at = len(self.run.inputs)
-        self.run.inputs.append(array)
-        return lambda _, inputs: inputs[at]
+    def _forward(self, x: Any) -> Replay:
+        output = self.objective.output
+        return Replay(lambda new: output(trees.with_weights(self.model, new), x), self.weights)
 
 
 def _hartley(count: int) -> np.ndarray:
@@ -162,7 +147,7 @@ def _hartley(count: int) -> np.ndarray:
     return np.float32(np.cos(angles) + np.sin(angles))  # type: ignore[return-value]
 
 
-def _dealt(columns: Any, sites: list[_Linear]) -> list[Array]:
+def _dealt(columns: Any, sites: list[Site]) -> list[Array]:
     """Deal the columns out to the nodes of all sites, round and round.
 
     A few outputs get columns of their own, because their large errors would drown the others'.
@@ -180,23 +165,5 @@ def _dealt(columns: Any, sites: list[_Linear]) -> list[Array]:
     return dealt
 
 
-def _signs(site: _Linear, number: int, own: Array, shared: Array) -> Array:
-    key = shared if site.bare and site.value.size > _LARGEST_BARE else own
-    return jnp.where(chance(jax.random.fold_in(key, number), site.value.shape, 0.5), 1.0, -1.0)
-
-
-def _weight_gradient(
-    sites: list[_Linear], weights: list[Array], inputs: list[Array], errors: list[Array]
-) -> list[Array]:
-    """Each site's error times its input, summed over examples. Nothing passes between layers."""
-
-    def at_sites(weights: list[Array]) -> list[Array]:
-        def one(inputs: list[Array]) -> list[Array]:
-            return [site.formula(weights, inputs) for site in sites]
-
-        return jax.vmap(one, axis_size=len(errors[0]))(inputs)
-
-    if not sites:
-        return jax.tree.map(jnp.zeros_like, weights)
-    errors = [x.astype(site.value.dtype) for x, site in zip(errors, sites, strict=True)]
-    return jax.linear_transpose(at_sites, weights)([stored(x) for x in errors])[0]
+def _signs(key: Array, site: int, shape: tuple[int, ...]) -> Array:
+    return stored(jnp.where(chance(jax.random.fold_in(key, site), shape, 0.5), 1.0, -1.0))

@@ -7,10 +7,13 @@ import abc
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax.extend.core import Literal
 from jax.lax import conv_general_dilated_p
+
+from polytrain.core.trees import holds
 
 _CALLS = ("jit", "closed_call", "remat2", "checkpoint")  # whose bodies are looked into
 
@@ -20,9 +23,9 @@ class Marker(abc.ABC):
 
     bare: bool = True  # it is weights alone, and not yet their product with anything
 
-    @abc.abstractmethod
     def through(self, equation: Any, operands: list[Any], replay: "Replay") -> Any:
         """The one result of an operation that has this among its operands, or None to decline."""
+        return None
 
     @abc.abstractmethod
     def array(self) -> Any:
@@ -30,14 +33,13 @@ class Marker(abc.ABC):
 
 
 class Replay:
-    """`function(weights, *arguments)`, where `weights` is a list of arrays.
+    """`function(weights)`, to be called with the leaves of `weights` or markers for them.
 
     The first run is remembered. In later ones, what does not depend on a marker is not done again.
     """
 
-    def __init__(self, function: Callable[..., Any], weights: list[Any], *arguments: Any) -> None:
-        trace = jax.make_jaxpr(lambda weights: function(weights, *arguments), return_shape=True)
-        self._program, shapes = trace(weights)
+    def __init__(self, function: Callable[..., Any], weights: Any) -> None:
+        self._program, shapes = jax.make_jaxpr(function, return_shape=True)(weights)
         self._structure, self._first = jax.tree.structure(shapes), True
         self._swapped: dict[int, Any] = {}
         self._memory: dict[tuple[int, ...], Any] = {}
@@ -139,3 +141,29 @@ def _channels_last(x: Any, kernel: Any, dimension_numbers: Any, **settings: Any)
 
 def plain(value: Any) -> Any:
     return value.array() if isinstance(value, Marker) else value
+
+
+def with_fast_convolutions(function: Callable[[Any], Any], model: Any) -> Callable[[Any], Any]:
+    """`function` of a tree of arrays, replayed if `model` convolves. See `_channels_last`."""
+    if not holds(model, lambda node: isinstance(node, eqx.nn.Conv | eqx.nn.ConvTranspose)):
+        return function
+    return lambda arrays: Replay(function, arrays)(jax.tree.leaves(arrays))
+
+
+def order_of_use(function: Callable[[list[Any]], Any], weights: list[Any]) -> list[int]:
+    """The numbers of the weights that `function` uses, by their first use."""
+    order: dict[int, None] = {}
+
+    class Watched(Marker):
+        def __init__(self, number: int, value: Any) -> None:
+            self.number, self.value = number, value
+
+        def array(self) -> Any:
+            order.setdefault(self.number)
+            return self.value
+
+    def run(weights: list[Any]) -> Any:
+        return Replay(function, weights)([Watched(*each) for each in enumerate(weights)])
+
+    jax.eval_shape(run, weights)
+    return list(order)
