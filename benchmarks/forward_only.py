@@ -12,11 +12,11 @@ import time
 
 import numpy as np
 from common import header, isolated, row, verdict
-from forward_only_peer import TUNED, TUNED_OPEN_ES, evosax
+from forward_only_peer import TUNED, evosax
 from images import load
 
 SEEDS = range(3)
-WIDE = {}
+WIDE = {"pairs": 64, "sigma": 0.3}  # chosen on validation rows
 RESERVE = 0.5  # seconds of each limit, for building the model and the last look at the loss
 
 
@@ -25,8 +25,10 @@ def ours(trainer, seconds, seed, data="mnist", hidden=128, model="mlp", options=
     import polytrain as pt  # isort: skip
     import jax
 
+    from polytrain.api.registry import as_trainer
+
     rows, test = load(data)
-    jax.devices()
+    train, _ = pt.train, jax.devices()  # imports are on neither side's clock
     began, seen = time.perf_counter(), []
 
     def note(status):
@@ -36,9 +38,9 @@ def ours(trainer, seconds, seed, data="mnist", hidden=128, model="mlp", options=
     activation = settings.pop("activation", "relu")
     build = pt.models.ternary if model == "ternary" else pt.models.MLP
     network = build(784, 10, hidden, activation, key=jax.random.key(seed))
-    chosen = pt.api.registry.as_trainer(trainer, **options or {})
-    limits = {"time_limit": seconds - RESERVE, "seed": seed, "callback": note}
-    result = pt.train(network, rows, trainer=chosen, **limits, **settings)
+    chosen = as_trainer(trainer, **options or {})
+    limits = {"time_limit": seconds - RESERVE, "seed": seed, "callback": note, "check_every": 100}
+    result = train(network, rows, trainer=chosen, **limits, **settings)
     seen.append((time.perf_counter() - began, result.steps, result.model))
     return [
         (at, step, np.mean(pt.predict(each, test[0]).argmax(1) == test[1]))
@@ -58,12 +60,17 @@ def final(curves):
     return np.median([curve[-1] for curve in curves], axis=0)
 
 
+@functools.cache
+def peer_runs(seconds):
+    return [isolated(evosax, TUNED, seconds, seed) for seed in SEEDS]
+
+
 def mnist():
     curves = [run("node-perturbation", 20, seed) for seed in SEEDS]
     seconds, steps, score = final(curves)
     verdict(f"MNIST after {seconds:.1f} s and {steps:,.0f} steps", 100 * score, 97, "%")
     print(f"97% is reached after {np.median([time_to(0.97, x) for x in curves]):.1f} s")
-    peers = [isolated(evosax, TUNED, 60, seed) for seed in SEEDS]
+    peers = peer_runs(60)
     best = np.median([max(score for *_, score in curve) for curve in peers])
     theirs, own = (np.median([time_to(best, x) for x in each]) for each in (peers, curves))
     print(f"evosax's best is {best:.2%}, after {theirs:.1f} s. We pass it after {own:.2f} s.")
@@ -82,8 +89,8 @@ def wide():
 
 def low_rank():
     """Each side's falling rate is tried at two budgets, and the earlier crossing counts."""
-    shape = {"options": {"population": TUNED_OPEN_ES.population}, "batch_size": TUNED_OPEN_ES.rows}
-    peers = {s: [isolated(evosax, TUNED_OPEN_ES, s, seed) for seed in SEEDS] for s in (40, 60)}
+    shape = {"options": {"population": TUNED.population}, "batch_size": TUNED.rows}
+    peers = {s: peer_runs(s) for s in (30, 60)}
     own = {s: [run("low-rank-es", s, seed) for seed in SEEDS] for s in (5, 8)}
 
     def pace(curve):

@@ -17,13 +17,13 @@ class Tuning(NamedTuple):
     generator: str = "threefry2x32"
 
 
-TUNED = TUNED_OPEN_ES = Tuning(population=64, rows=512, sigma=0.005)
+TUNED = Tuning(population=64, rows=1024, sigma=0.005)
 CHOICES = {
     "generator": ["threefry2x32", "unsafe_rbg"],
     "rate": [0.0025, 0.005, 0.01, 0.02],
-    "sigma": [0.005, 0.02, 0.05],
-    "population": [32, 128, 512],
-    "rows": [64, 128, 256],
+    "sigma": [0.002, 0.005, 0.02, 0.05],
+    "population": [32, 64, 128, 512],
+    "rows": [64, 128, 256, 512, 1024],
     "algorithm": ["Open_ES", "PGPE"],
 }
 

@@ -8,6 +8,7 @@ import pytest
 from support import classes, key, mlp, tick, values
 
 import polytrain as pt
+from polytrain.api.registry import as_trainer
 from polytrain.core import trees
 from polytrain.core.batch import Batch
 from polytrain.core.protocols import Problem
@@ -150,7 +151,7 @@ def test_trains_a_network_whose_derivative_raises(name):
     y = (x[:, 0] * x[:, 1] > 0).astype(int)
     with pytest.raises(AssertionError, match="a derivative was taken"):
         pt.train(model, (x, y), "cross_entropy", "adam", steps=1)
-    trainer = pt.api.registry.as_trainer(name, learning_rate=0.03)
+    trainer = as_trainer(name, learning_rate=0.03)
     result = pt.train(model, (x, y), "cross_entropy", trainer, steps=300)
     assert np.mean(pt.predict(result.model, x).argmax(1) == y) > 0.9
 

@@ -79,12 +79,8 @@ def fit(
         facts = run | {k: v for k, v in vars(result).items() if k not in ("model", "history")}
         units = np.where(result.history.get("smooth", False), 1, unit)
         history = result.history | {k: units * result.history[k] for k in ("loss", "validation")}
-        learned = (
-            features,
-            placed(target, loss, result.model, judged or data),
-            network,
-            result.model,
-        )
+        final = placed(target, loss, result.model, judged or data)
+        learned = features, final, network, result.model
         return Pipeline(columns, named, *learned, settings, facts, history)
 
     try:

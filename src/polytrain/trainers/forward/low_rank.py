@@ -71,6 +71,10 @@ class LowRankES(Gradient):
     def needs(self) -> frozenset[Offer]:
         return frozenset()
 
+    def weight_budget(self, rows: int, outputs: int) -> int:
+        """Only the first layer's product is shared, so one hidden layer suits it."""
+        return 1 << 15
+
     def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
         if batch_size == "auto" and Offer.PER_EXAMPLE not in problem.objective.offers:
             batch_size = _ROWS_OF_A_COUNT
