@@ -17,7 +17,7 @@ from images import load
 
 SEEDS = range(3)
 WIDE = {"pairs": 64, "sigma": 0.3}  # chosen on validation rows
-RESERVE = 0.5  # seconds of each limit, for building the model and the last look at the loss
+RESERVE = 2  # seconds of each limit, for building the model and the last look at the loss
 
 
 def ours(trainer, seconds, seed, data="mnist", hidden=128, model="mlp", options=None, **settings):
@@ -88,10 +88,10 @@ def wide():
 
 
 def low_rank():
-    """Each side's falling rate is tried at two budgets, and the earlier crossing counts."""
+    """Each side's falling rate is tried at several budgets, and the earliest crossing counts."""
     shape = {"options": {"population": TUNED.population}, "batch_size": TUNED.rows}
     peers = {s: peer_runs(s) for s in (30, 60)}
-    own = {s: [run("low-rank-es", s, seed) for seed in SEEDS] for s in (5, 8)}
+    own = {s: [run("low-rank-es", s, seed) for seed in SEEDS] for s in (6, 9, 14)}
 
     def pace(curve):
         return (curve[-1][0] - curve[0][0]) / (curve[-1][1] - curve[0][1])

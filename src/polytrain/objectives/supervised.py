@@ -71,6 +71,8 @@ class Supervised(Objective):
     def in_one_piece(self, candidate: Any, batch: Batch, key: Array) -> Array:
         outputs = jax.vmap(lambda x: self.output(candidate, x), out_axes=-1)(batch.inputs)
         outputs = jax.tree.map(lambda x: jnp.moveaxis(stored(x), -1, 0), outputs)
+        if isinstance(self.loss, ExampleLoss):  # fused with their sum, they are not vectorised
+            return jnp.sum(batch.weights * stored(self.each(outputs, batch)))
         return self.loss(outputs, batch.targets, batch.weights)
 
     def output(self, candidate: Any, x: Any) -> Any:

@@ -7,7 +7,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jax import Array
 from jax.custom_batching import sequential_vmap
@@ -17,7 +16,7 @@ from polytrain.core.batch import Batch
 from polytrain.core.compiled import stored
 from polytrain.core.devices import cache_floats
 from polytrain.core.errors import InputError, check_count, check_number
-from polytrain.core.protocols import Offer, Plan, Problem, Report, Tick
+from polytrain.core.protocols import Objective, Offer, Plan, Problem, Report, Tick
 from polytrain.core.random import bell
 from polytrain.core.replay import Marker, Replay, bind, plain
 from polytrain.layers.discrete import as_acting
@@ -47,7 +46,7 @@ class LowRankES(Gradient):
 
     def __init__(
         self,
-        learning_rate: float = 0.006,
+        learning_rate: float = 0.005,
         population: int = 256,
         rank: int = 1,
         sigma: float = 0.2,
@@ -82,47 +81,53 @@ class LowRankES(Gradient):
 
     def slope(self, model: Any, problem: Problem, batch: Batch, tick: Tick) -> Slope:
         acting, (scoring, drawing) = as_acting(model), jax.random.split(tick.key)
-        weights = trees.weight_leaves(acting)
-
-        def score(weights: list[Array]) -> Array:
-            candidate = trees.with_weights(acting, weights)
-            return problem.objective.in_one_piece(candidate, batch, scoring)
-
-        replay, survey = Replay(score, weights), [Shaken(x) for x in weights]
-        value, pairs = replay(survey), self.population // 2
-        kept = sum(x.kept(self.rank) for x in survey)
-        written = sum(x.weight.size for x in survey if x.whole)
+        weights, pairs = trees.weight_leaves(acting), self.population // 2
         keys = jax.random.split(drawing, pairs)
-
-        def lead(key: Array) -> Array:
-            noise = list(zip(weights, draw(key, weights, self.rank), strict=True))
-
-            def member(sign: Array) -> Array:
-                return replay([Shaken(x, factors, sign * self.sigma) for x, factors in noise])
-
-            up, down = jnp.nan_to_num(
-                jax.vmap(member)(jnp.array([1.0, -1.0])), nan=jnp.inf, posinf=jnp.inf
-            )
-            return jnp.where(up == down, 0, up - down)
+        leads, value = _leads(
+            keys, problem.objective, acting, batch, scoring, self.rank, self.sigma
+        )
 
         def add(total: list[Array], block: tuple[Array, Array]) -> tuple[list[Array], None]:
             noise = jax.vmap(lambda key: draw(key, weights, self.rank))(block[0])
             return [x + _weighted(block[1], *n, x) for x, n in zip(total, noise, strict=True)], None
 
-        each = 2 * (replay.widest + written) + kept
-        leads = jax.lax.map(jax.vmap(lead), _blocks(keys, each)).ravel()[:pairs]
-        leads = _blocks(_standardised(leads) / pairs, kept)
-        leads = jnp.where(np.arange(leads.size).reshape(leads.shape) < pairs, leads, 0)
-        zeros = jax.tree.map(jnp.zeros_like, weights)
-        gradient = jax.lax.scan(add, zeros, (_blocks(keys, kept), leads))[0]
+        keys = _blocks(keys, _numbers_drawn(weights, self.rank))
+        leads = jnp.pad(_standardised(leads) / pairs, (0, keys.size - pairs)).reshape(keys.shape)
+        gradient = jax.lax.scan(add, jax.tree.map(jnp.zeros_like, weights), (keys, leads))[0]
         return Slope(gradient, model, Report(value, self.population, self.population + 1))
+
+
+def _leads(
+    keys: Array, objective: Objective, model: Any, batch: Batch, key: Array, rank: int, sigma: Any
+) -> tuple[Array, Array]:
+    """By how much each pair's first member scores above its mirror; and the model's own score."""
+    weights = trees.weight_leaves(model)
+
+    def score(weights: list[Array]) -> Array:
+        return objective.in_one_piece(trees.with_weights(model, weights), batch, key)
+
+    def lead(key: Array) -> Array:
+        noise = list(zip(weights, draw(key, weights, rank), strict=True))
+        pair = jax.vmap(lambda step: replay([Shaken(x, factors, step) for x, factors in noise]))
+        scores = pair(sigma * jnp.array([1.0, -1.0]))
+        up, down = jnp.where(jnp.isnan(scores), jnp.inf, scores)
+        return jnp.where(up == down, 0, up - down)
+
+    replay, survey = Replay(score, weights), [Shaken(x) for x in weights]
+    value = replay(survey)
+    written = sum(x.weight.size for x in survey if x.whole)
+    each = 2 * (replay.widest + written) + _numbers_drawn(weights, rank)
+    return jax.lax.map(jax.vmap(lead), _blocks(keys, each)).ravel()[: len(keys)], value
 
 
 def _blocks(rows: Array, each: int) -> Array:
     """Rows that take `each` numbers, in equal blocks. The last is filled up from the first."""
-    count = -(-len(rows) // max(_BLOCK_CACHES * cache_floats() // each, 1))
-    extra = -len(rows) % count
-    return jnp.concatenate([rows, rows[:extra]]).reshape(count, -1)
+    count = -(-len(rows) // max(_BLOCK_CACHES * cache_floats() // max(each, 1), 1))
+    return jnp.concatenate([rows, rows[: -len(rows) % count]]).reshape(count, -1)
+
+
+def _numbers_drawn(weights: list[Array], rank: int) -> int:
+    return rank * sum(sum(_as_matrix(x)) for x in weights)
 
 
 def draw(key: Array, weights: list[Array], rank: int) -> list[Factors]:
@@ -153,10 +158,6 @@ class Shaken(Marker):
     step: Any = 0
     whole: bool = False  # some operation needed the sum written out
     parent: "Shaken | None" = None  # of which this is the transpose
-
-    def kept(self, rank: int) -> int:
-        """About how many numbers its factors hold."""
-        return rank * sum(_as_matrix(self.weight))
 
     def array(self) -> Array:
         (self.parent or self).whole = True
