@@ -160,7 +160,10 @@ def test_users_text_stays_text(command):
         ("fit a.csv --target boght", "Did you mean 'bought'?"),
         ("fit a.csv --target bought --trainer psoo", "Did you mean 'pso'?"),
         ("fit a.csv --target bought --trainer cma-es --set separable=no", "True or False"),
-        ("fit a.csv --target bought --trainer lm --objective f1", "Use one of: es, pso, ga, de, "),
+        (
+            "fit a.csv --target bought --trainer lm --objective f1",
+            "Use one of: refine, low-rank-es, es, pso, ",
+        ),
         ("fit a.csv --target spend --trainer sgd --set learning_rate=1e4", "--set learning_rate="),
         ("fit a.csv --target spend --objective f1", "--task regression"),
         ("fit a.csv --target bought --task regression", "line 2: '"),
