@@ -7,6 +7,7 @@ from sklearn import metrics
 from support import people
 
 import polytrain as pt
+from polytrain.api import registry
 
 FRAME = people()
 X, LABELS = FRAME[["age", "visits", "city"]], FRAME["bought"]
@@ -49,3 +50,13 @@ def test_pruning_names_the_columns_that_matter_and_gives_estimators(tmp_path):
     point.model.save(tmp_path / "small.ptm")
     small = pt.load(tmp_path / "small.ptm")
     assert small.score(new.assign(visits=1e3), new["bought"]) == pytest.approx(1 - point.loss)
+
+
+def test_a_registered_model_is_built_only_at_the_sizes_of_the_data(monkeypatch):
+    def fussy(in_size, out_size, *, key):
+        assert (in_size, out_size) == (1, 1)
+        return pt.models.MLP(1, 1, 4, key=key)
+
+    monkeypatch.setitem(registry._REGISTRY["model"], "fussy", fussy)
+    model = pt.NeuralRegressor(model="fussy", max_steps=2).fit(X[["age"]], FRAME["spend"])
+    assert model.n_steps_ == 2

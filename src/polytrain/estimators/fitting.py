@@ -55,7 +55,7 @@ def fit(
     objective = recipe.objective_for(target)
     data, judged = arrays(examples), arrays(held) if held else None
     loss, unit = loss_of(recipe, target, data[1])
-    pairing = recipe.pairing(loss, objective)
+    pairing = recipe.pairing(loss, objective, features.width, target.outputs)
     name = pairing.chosen(recipe.trainer)
     trainer = pairing.checked(name, **recipe.options_for("trainer"))
     network = recipe.network(trainer, len(examples), features.width, target.outputs)

@@ -103,12 +103,12 @@ class Recipe(Choices):
             {} if self.learning_rate is None else {"learning_rate": self.learning_rate}
         )
 
-    def pairing(self, loss: Loss, asked: Any) -> Pairing:
-        """What decides the trainer. The shapes of a tiny network show whether it has a slope."""
+    def pairing(self, loss: Loss, asked: Any, inputs: int = 2, outputs: int = 2) -> Pairing:
+        """What decides the trainer. The network's shapes show whether it has a slope."""
         if self.model_name == "mlp" and "activation" not in self._model_settings():
             return Pairing(Supervised(loss), asked)
-        tiny = self.network(None, 1, 2, 2)
-        shapes = eqx.filter_eval_shape(lambda: build(tiny, jax.random.key(0)))
+        network = self.network(None, 1, inputs, outputs)
+        shapes = eqx.filter_eval_shape(lambda: build(network, jax.random.key(0)))
         return Pairing(Supervised(loss), asked, shapes)
 
     def network(self, trainer: Trainer | Then | None, rows: int, inputs: int, outputs: int) -> dict:
