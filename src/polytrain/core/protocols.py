@@ -49,8 +49,8 @@ class Tick(NamedTuple):
         return [self._replace(key=key) for key in jax.random.split(self.key, count)]
 
 
-class Objective(eqx.Module):
-    """Scores a candidate on a batch. Lower is better."""
+class Scoring(eqx.Module):
+    """What an objective, or a loss inside one, declares about itself."""
 
     @property
     def offers(self) -> frozenset[Offer]:
@@ -70,6 +70,10 @@ class Objective(eqx.Module):
     def ranks(self) -> bool:
         """Whether it leaves the thresholds between classes open, as AUC does."""
         return False
+
+
+class Objective(Scoring):
+    """Scores a candidate on a batch. Lower is better."""
 
     @property
     def shape(self) -> tuple[int, ...]:

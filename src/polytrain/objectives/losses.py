@@ -14,39 +14,21 @@ from jax import Array
 
 from polytrain.core.batch import Batch
 from polytrain.core.errors import InputError
-from polytrain.core.protocols import Offer
+from polytrain.core.protocols import Offer, Scoring
 from polytrain.objectives.targets import UNROLLED_CLASSES, as_labels, as_logits, as_values
 
 _SMOOTH = frozenset({Offer.PER_EXAMPLE, Offer.GRADIENT})
 
 
-class Loss(eqx.Module):
+class Loss(Scoring):
     """Compares a batch of outputs with its targets. Lower is better."""
 
     task: ClassVar[str | None] = None  # "classification", "regression" or either
 
     @property
-    def offers(self) -> frozenset[Offer]:
-        return frozenset()
-
-    @property
     def smooth(self) -> "Loss | None":
         """A loss with a gradient, on the same targets, that brings a model near a low score."""
         return self if Offer.GRADIENT in self.offers else None
-
-    @property
-    def calls_python(self) -> bool:
-        return False
-
-    @property
-    def pads(self) -> bool:
-        """Whether rows of weight 0 leave the loss as it is."""
-        return False
-
-    @property
-    def ranks(self) -> bool:
-        """Whether it looks at how sure the model is, and not at the class that it chooses."""
-        return False
 
     def check(self, rows: Batch, output: Any) -> None:
         """On the host: refuse prepared rows, with their weights, that cannot be scored."""

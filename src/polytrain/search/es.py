@@ -31,9 +31,7 @@ class ES(Searcher):
     learning_rate: float = 0.1
 
     def __check_init__(self) -> None:
-        check_count("population", self.population, 4)
-        if self.population % 2:
-            raise InputError(f"ES needs an even population for its pairs, not {self.population}.")
+        check_mirrored(self.population, 4)
         check_number("sigma", self.sigma, ends="(]")
         check_number("learning_rate", self.learning_rate, ends="(]")
 
@@ -62,6 +60,12 @@ class ES(Searcher):
         trust = min(1, math.sqrt(_GENES_PER_MEMBER * self.population / space.size))
         step = trust * self.learning_rate * cosine(tick.progress) * space.scale * direction
         return SearchState(centred_on(centre - step, asked, space, tick), moments)
+
+
+def check_mirrored(population: int, least: int) -> None:
+    check_count("population", population, least)
+    if population % 2:
+        raise InputError(f"ES needs an even population for its pairs, not {population}.")
 
 
 def centred_on(centre: Array, asked: Scored, space: Space, tick: Tick) -> Scored:

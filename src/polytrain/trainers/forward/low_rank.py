@@ -15,11 +15,12 @@ from polytrain.core import trees
 from polytrain.core.batch import Batch
 from polytrain.core.compiled import stored
 from polytrain.core.devices import cache_floats
-from polytrain.core.errors import InputError, check_count, check_number
+from polytrain.core.errors import check_count, check_number
 from polytrain.core.protocols import Objective, Offer, Plan, Problem, Report, Tick
 from polytrain.core.random import bell
 from polytrain.core.replay import Marker, Replay, bind, plain
 from polytrain.layers.discrete import as_acting
+from polytrain.search.es import check_mirrored
 from polytrain.spaces.weights import spread
 from polytrain.trainers.gradient import Gradient, Slope
 
@@ -53,10 +54,8 @@ class LowRankES(Gradient):
         weight_decay: float = 0.05,
         schedule: str = "cosine",
     ) -> None:
-        check_count("population", population, 2)
+        check_mirrored(population, 2)
         check_number("population", population, 2, MAX_POPULATION)
-        if population % 2:
-            raise InputError(f"ES needs an even population for its pairs, not {population}.")
         check_count("rank", rank)
         check_number("rank", rank, 1, MAX_RANK)
         check_number("sigma", sigma, ends="(]")
