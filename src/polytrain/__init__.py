@@ -14,28 +14,36 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from polytrain import export, layers, models, objectives, search, spaces, trainers
     from polytrain.api.asking import AskTell
+    from polytrain.api.curves import CurveFit, curve_fit
     from polytrain.api.minimizing import minimize
     from polytrain.api.minimum import Minimum
     from polytrain.api.prediction import predict
+    from polytrain.api.pretraining import pretrain
     from polytrain.api.pruning import Pruned, prune
     from polytrain.api.registry import names, register
     from polytrain.api.training import train
     from polytrain.core.errors import DivergedError, InputError, PolytrainError
     from polytrain.core.trees import Frozen
+    from polytrain.data.instances import select_instances
     from polytrain.estimators.neural import NeuralClassifier, NeuralRegressor, load
+    from polytrain.estimators.privileged import KnowledgeTransfer, SVMPlus
     from polytrain.loop import Result
 
 __all__ = [
     "AskTell",
+    "CurveFit",
     "DivergedError",
     "Frozen",
     "InputError",
+    "KnowledgeTransfer",
     "Minimum",
     "NeuralClassifier",
     "NeuralRegressor",
     "PolytrainError",
     "Pruned",
     "Result",
+    "SVMPlus",
+    "curve_fit",
     "export",
     "layers",
     "load",
@@ -44,9 +52,11 @@ __all__ = [
     "names",
     "objectives",
     "predict",
+    "pretrain",
     "prune",
     "register",
     "search",
+    "select_instances",
     "spaces",
     "train",
     "trainers",
@@ -54,15 +64,19 @@ __all__ = [
 
 _HOMES = {
     "api.asking": ["AskTell"],
+    "api.curves": ["CurveFit", "curve_fit"],
     "api.minimizing": ["minimize"],
     "api.minimum": ["Minimum"],
     "api.prediction": ["predict"],
+    "api.pretraining": ["pretrain"],
     "api.pruning": ["Pruned", "prune"],
     "api.registry": ["names", "register"],
     "api.training": ["train"],
     "core.errors": ["DivergedError", "InputError", "PolytrainError"],
     "core.trees": ["Frozen"],
+    "data.instances": ["select_instances"],
     "estimators.neural": ["NeuralClassifier", "NeuralRegressor", "load"],
+    "estimators.privileged": ["KnowledgeTransfer", "SVMPlus"],
     "loop": ["Result"],
 }
 

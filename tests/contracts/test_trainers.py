@@ -115,9 +115,7 @@ def test_leaves_frozen_layers_and_statistics_alone(name):
     assert trees.count_weights(model) == 12 + 14
     assert same(result.model.layers[0], model.layers[0])
     assert not same(result.model.layers[1], model.layers[1])
-    learns_statistics = pt.trainers.Gradient in [
-        type(x) for x, _ in stages(registry.as_trainer(name))
-    ]
+    learns_statistics = any(x.backpropagates for x, _ in stages(registry.as_trainer(name)))
     assert same(result.model.norms[0].running, model.norms[0].running) != learns_statistics
     true = log_loss(jax.vmap(result.model)(DATA[0]), DATA[1])
     assert result.history["loss"][-1] == pytest.approx(true, rel=1e-3, abs=1e-7)

@@ -44,9 +44,10 @@ def numpy_function(estimator, path):
     return runpy.run_path(path)["predict"]
 
 
-@pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid"])
+@pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid", "the default ensemble"])
 def test_a_classifier_of_a_mixed_table(activation, tmp_path):
     settings = {"hidden": (6, 5), "activation": activation, "batch_norm": activation != "tanh"}
+    settings = {} if "default" in activation else settings
     fitted = pt.NeuralClassifier(**settings, max_steps=80, random_state=0)
     fitted.fit(TRAIN[COLUMNS], TRAIN["bought"])
     predict = numpy_function(fitted, tmp_path / "m.py")

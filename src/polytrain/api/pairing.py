@@ -9,6 +9,7 @@ from polytrain.core.errors import InputError
 from polytrain.core.protocols import Objective, Offer, Trainer
 from polytrain.core.trees import holds
 from polytrain.layers.discrete import Switched, is_differentiable
+from polytrain.layers.embedding import Embedding
 from polytrain.trainers.then import Then, stages
 
 _DERIVATIVES = frozenset({Offer.GRADIENT, Offer.RESIDUALS})
@@ -30,8 +31,10 @@ class Pairing:
             return trainer
         if holds(self.model, lambda node: isinstance(node, Switched)):
             return "es"  # a switch is no weight of a product, so nothing could be shared
-        forward_only = ("node-perturbation", "low-rank-es")
-        liked = ("adam", "refine", "es") if self.differentiable else forward_only
+        forward_only: tuple[str, ...] = ("node-perturbation", "low-rank-es")
+        embeds = holds(self.model, lambda node: isinstance(node, Embedding))
+        liked: tuple[str, ...] = ("scaled-adam" if embeds else "adam", "refine", "es")
+        liked = liked if self.differentiable else forward_only
         return next(name for name in liked if self._serves(name))
 
     def checked(self, name: Any, **settings: Any) -> Trainer | Then:

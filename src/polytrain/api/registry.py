@@ -4,19 +4,28 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from polytrain import models, objectives, search
+import optax
+
+from polytrain import models, objectives, search, trainers
 from polytrain.core.errors import InputError, unknown
 from polytrain.core.protocols import Searcher, Trainer
 from polytrain.models import recurrent
 from polytrain.search import recipes
-from polytrain.trainers import LevenbergMarquardt, Search, Then, first_order, forward, hybrids
+from polytrain.trainers import Gradient, Restarts, Search, Then, first_order, forward, hybrids
 
 Factory = Callable[..., Any]
+
+
+def _restarts(inner: str = "adam", stall: int | None = None, tolerance: float = 0.01) -> Restarts:
+    """The `inner` trainer, started again after `stall` steps on a plateau. The best try is kept."""
+    trainer: Any = as_trainer(inner)
+    return Restarts(trainer, stall, tolerance)
 
 
 _REGISTRY: dict[str, dict[str, Factory]] = {
     "model": {
         "mlp": models.MLP,
+        "ensemble": models.ensemble,
         "ternary": models.ternary,
         "link-switch": models.link_switch,
         "polynomial": models.Polynomial,
@@ -30,7 +39,18 @@ _REGISTRY: dict[str, dict[str, Factory]] = {
         "momentum": first_order.momentum,
         "adagrad": first_order.adagrad,
         "rmsprop": first_order.rmsprop,
-        "lm": LevenbergMarquardt,
+        "scaled-adam": first_order.scaled_adam,
+        "delta-bar-delta": first_order.delta_bar_delta,
+        "quickprop": first_order.quickprop,
+        "rprop": first_order.rprop,
+        "oddball-sgd": first_order.oddball_sgd,
+        "optax": first_order.any_optax,
+        "lm": trainers.LevenbergMarquardt,
+        "bayesian-lm": trainers.BayesianLM,
+        "gauss-newton": trainers.GaussNewton,
+        "newton": trainers.Newton,
+        "lbfgs": trainers.LBFGS,
+        "restarts": _restarts,
         "pso-bp": hybrids.pso_bp,
         "zhang-pso-bp": hybrids.zhang_pso_bp,
         "memetic": hybrids.memetic,
@@ -119,7 +139,9 @@ def make(kind: str, name: str, *args: Any, **settings: Any) -> Any:
 
 
 def as_trainer(trainer: Any, **settings: Any) -> Trainer | Then:
-    """A trainer from a name, a searcher or a trainer."""
+    """A trainer from a name, a searcher, an Optax optimiser or a trainer."""
+    if isinstance(trainer, optax.GradientTransformation):
+        return Gradient(trainer, **settings)
     if not isinstance(trainer, Trainer | Then | Searcher):
         trainer = make("trainer", trainer, **settings)
     elif settings:

@@ -111,6 +111,9 @@ def predict(
     model: ModelFile,
     data: Data,
     out: Annotated[Path | None, _option("FILE.csv", "By default, standard output.")] = None,
+    interval: Annotated[
+        float | None, _option("SHARE", "Add bounds that hold this share of true values, as 0.9.")
+    ] = None,
     decimal: Decimal = None,
     dates: Dates = None,
     sheet: Sheet = None,
@@ -119,7 +122,7 @@ def predict(
     """Write one prediction for each row of a table."""
     from polytrain.cli import applying
 
-    applying.predict(model, applying.Source(data, decimal, dates, sheet), out, as_json)
+    applying.predict(model, applying.Source(data, decimal, dates, sheet), out, interval, as_json)
 
 
 @app.command()

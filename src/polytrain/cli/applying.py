@@ -26,13 +26,19 @@ from polytrain.storage.atomic import replacing
 __all__ = ["Source", "evaluate", "predict"]
 
 
-def predict(model: Path, source: Source, out: Path | None, as_json: bool) -> None:
-    pipeline = _load(model)
+def predict(
+    model: Path, source: Source, out: Path | None, coverage: float | None, as_json: bool
+) -> None:
+    pipeline, widths = _load(model), None
+    if coverage is not None:
+        if isinstance(pipeline.target, Classes):
+            raise InputError("--interval is for regression. Classes come with their probabilities.")
+        widths = pipeline.target.half_widths(coverage)
     out = None if str(out) in ("-", "/dev/stdout") else out
     if out and out.suffix.lower() in (".xlsx", ".parquet", ".json", ".jsonl", ".tsv", ".gz"):
         raise InputError(f"Predictions are written as CSV. Name the file {out.stem}.csv.")
     refuse_to_replace(out, [model_path(model), Path(source.path)])
-    blocks = _predictions(pipeline, source)
+    blocks = _predictions(pipeline, source, widths)
     if as_json and not out:
         every = list(blocks)
         say_json({name: [x for block in every for x in block[name].tolist()] for name in every[0]})
@@ -71,23 +77,29 @@ def _load(model: Path) -> Pipeline:
     return model_file.load(model_path(model))
 
 
-def _predictions(pipeline: Pipeline, source: Source) -> Iterator[dict[str, np.ndarray]]:
+def _predictions(
+    pipeline: Pipeline, source: Source, widths: np.ndarray | None
+) -> Iterator[dict[str, np.ndarray]]:
     unseen: collections.Counter[str] = collections.Counter()
     for block in source.blocks(pipeline.features):
         unseen.update(pipeline.features.unseen(block))
-        yield _columns(pipeline.target, pipeline.predict_read(block))
+        yield _columns(pipeline.target, pipeline.predict_read(block), widths)
     tell_notes(unseen_notes(unseen))
 
 
-def _columns(target: Target, predicted: np.ndarray) -> dict[str, np.ndarray]:
+def _columns(
+    target: Target, predicted: np.ndarray, widths: np.ndarray | None
+) -> dict[str, np.ndarray]:
     if isinstance(target, Classes):
         names = [f"probability_{label}" for label in target.labels]
         likeliest = {"prediction": target.labels[predicted.argmax(axis=1)]}
         return likeliest | dict(zip(names, predicted.T, strict=True))
-    names = (
-        [f"prediction_{name}" for name in target.names] if target.outputs > 1 else ["prediction"]
-    )
-    return dict(zip(names, predicted.T, strict=True))
+    parts = {"prediction": predicted}
+    parts |= {} if widths is None else {"lower": predicted - widths, "upper": predicted + widths}
+    ends = [f"_{name}" for name in target.names] if target.outputs > 1 else [""]
+    return {
+        part + end: values[:, i] for i, end in enumerate(ends) for part, values in parts.items()
+    }
 
 
 def _write_csv(blocks: Iterator[dict[str, np.ndarray]], file: IO[str]) -> int:

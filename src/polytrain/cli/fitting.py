@@ -25,6 +25,7 @@ from polytrain.estimators.pipeline import Pipeline
 from polytrain.estimators.recipe import Recipe
 from polytrain.loop.status import STOP_REASONS
 from polytrain.report.baselines import predict_baselines
+from polytrain.report.findings import examined
 from polytrain.report.scores import score, score_rows
 from polytrain.report.words import describe_network
 from polytrain.storage.trees import digest
@@ -76,6 +77,8 @@ def _train(
         tell("Columns: " + ", ".join(f"{len(x):,} {k}" for k, x in counts.items() if x) + ".")
         tell_notes(run["notes"])
         tell(f"Training {describe_network(run['network'], run['weights'])}, by {run['trainer']}.")
+        if run["choice"]:
+            tell(run["choice"])
         if options.overwrite:
             folder.checkpoint.unlink(missing_ok=True)
 
@@ -129,6 +132,7 @@ def _report(
         "seed": options.seed,
         "test": score(target, predicted, *truth),
         "baselines": {k: score(target, x, *truth, calibrated=True) for k, x in baselines.items()},
+        **examined(pipeline, inputs, predicted, test),
         "fingerprint": fingerprint,
     }
     folder.write(pipeline, render(pipeline, metrics, predicted, test.truth), metrics)
@@ -156,6 +160,8 @@ def _summarise(metrics: dict[str, Any], folder: Folder) -> None:
     say(f"Scores on {metrics['rows']['test']:,} held-out rows:")
     say_table(score_rows(metrics, "network"))
     say()
+    for found in metrics.get("diagnoses", ()):
+        say(f"Diagnosis: {found['name']}. {found['evidence']} {found['remedy']}")
     say(f"Report: {folder.report}")
     say(f"Next: polytrain predict {shlex.quote(str(folder.model))} NEW.csv --out predictions.csv")
     if metrics["stop_reason"] == "interrupted":

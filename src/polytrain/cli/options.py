@@ -72,6 +72,7 @@ class FitOptions:
         own = {name: given.pop(name) for name in _RECIPE_SETTINGS if name in given}
         recipe = Recipe(
             model=self.model,
+            trainer=self.trainer,
             hidden=None if self.hidden is None else _widths(self.hidden),
             objective=self.objective,
             costs=self.costs,  # its path, until the classes are known
@@ -82,11 +83,13 @@ class FitOptions:
             verbose=True,
             **own,
         )
+        if recipe.automatic:
+            return recipe
         named = "cross_entropy" if recipe.objective == "auto" else recipe.objective
         like = "f1" if scored_by_sklearn(named) else named  # which offers what a scorer does
         loss = registry.make("objective", like, **recipe.options_for("objective"))
         pairing = recipe.pairing(loss, named)
-        recipe.trainer = trainer = pairing.chosen(self.trainer)
+        trainer = pairing.chosen(self.trainer)
         known = [*registry.settings_of("trainer", trainer), *recipe.settings_of("objective")]
         known += [*_RECIPE_SETTINGS, *(x for x in recipe.settings_of("model") if x != "hidden")]
         if strange := [name for name in given if name not in known]:

@@ -18,6 +18,7 @@ class Devices(eqx.Module):
     """The first `count` local devices."""
 
     count: int = eqx.field(static=True, default=1)
+    stacked: bool = eqx.field(static=True, default=False)  # see `Plan.stacked`
 
     @property
     def mesh(self) -> Mesh:
@@ -43,7 +44,8 @@ class Devices(eqx.Module):
 
     def splits(self, x: Array) -> bool:
         """Whether `by_rows` splits this array."""
-        return x.ndim == 2 and x.size >= _WORTH_SPLITTING and len(x) % self.count == 0
+        large = x.ndim == 2 and x.size >= _WORTH_SPLITTING and len(x) % self.count == 0
+        return large or self.stacked
 
     def _sharding(self, split: bool = False) -> NamedSharding:
         return NamedSharding(self.mesh, PartitionSpec(AXIS) if split else PartitionSpec())

@@ -71,6 +71,11 @@ class Scoring(eqx.Module):
         """Whether it leaves the thresholds between classes open, as AUC does."""
         return False
 
+    @property
+    def likelihood(self) -> bool:
+        """Whether it is a mean negative log-likelihood with no unknown scale, as of noise."""
+        return False
+
 
 class Objective(Scoring):
     """Scores a candidate on a batch. Lower is better."""
@@ -114,6 +119,10 @@ class Objective(Scoring):
 
     def linearise(self, candidate: Any, batch: Batch) -> tuple[Array, Array]:
         """With `RESIDUALS`: `(J, r)` such that the gradient is Jᵀr and the Hessian is about JᵀJ."""
+        raise NotImplementedError
+
+    def pulled_back(self, candidate: Any, moved: Any, batch: Batch) -> Array:
+        """With `RESIDUALS`: Jᵀr, with the Jacobian of `candidate` and the residuals of `moved`."""
         raise NotImplementedError
 
     def residuals_per_row(self, candidate: Any, batch: Batch) -> int:
@@ -268,6 +277,7 @@ class Problem(eqx.Module):
     space: Space | None = None  # None: the weights of `start`
     noisy: bool = eqx.field(static=True, default=False)  # each step sees different rows
     devices: Devices = eqx.field(default_factory=Devices)
+    coverage: Any = 1  # the share of the rows that a step sees
 
 
 class Report(NamedTuple):
@@ -288,6 +298,7 @@ class Plan:
     check_every: int  # steps between looks at the validation rows
     patience: int  # looks without improvement before stopping
     devices: int = 1
+    stacked: bool = False  # every array of the state has a row for each member of an ensemble
     evaluations: float = math.inf  # after which the trainer halts; for the progress bar
 
 
@@ -306,6 +317,11 @@ class Trainer(eqx.Module):
     @property
     def reports_solution(self) -> bool:
         """Whether `Report.loss` is the score of `solution` after the step."""
+        return False
+
+    @property
+    def backpropagates(self) -> bool:
+        """Whether it runs the model in training mode, with dropout on and statistics updated."""
         return False
 
     @property

@@ -21,6 +21,16 @@ def cosine(progress: Array) -> Array:
     return 0.5 + 0.5 * jnp.cos(jnp.pi * progress)
 
 
+def one_cycle(progress: Array) -> Array:
+    """Up from near 0 over the first tenth, and then down along half a cosine."""
+    return jnp.minimum(0.04 + 9.6 * progress, cosine(jnp.maximum(progress - 0.1, 0) / 0.9))
+
+
+def stairs(progress: Array) -> Array:
+    """1, then a tenth from half-way, then a hundredth from three quarters."""
+    return jnp.where(progress < 0.5, 1, jnp.where(progress < 0.75, 0.1, 0.01))
+
+
 class Linear(eqx.Module):
     """From `start` to `end` in a straight line."""
 
@@ -46,6 +56,9 @@ def as_schedule(schedule: str | Schedule) -> Schedule:
         "constant": constant,
         "cosine": cosine,
         "exponential": Exponential(),
+        "linear": Linear(1.0, 0.0),
+        "one-cycle": one_cycle,
+        "stairs": stairs,
     }
     if callable(schedule):
         return schedule

@@ -30,10 +30,15 @@ class Examples:
 
     def divide(self, share: float, seed: tuple[int, ...]) -> tuple["Examples", "Examples"]:
         """The rows that stay, and about `share` of them, set aside."""
-        if self.times is not None:
-            kept, aside = split_by_time(self.times, share)
-        else:
-            groups = duplicate_groups(self.inputs.table) if self.groups is None else self.groups
-            classes = self.truth if isinstance(self.target, Classes) else None
-            kept, aside = split(groups, share, seed, classes)
+        [(kept, aside)] = self.folds(share, seed, 1)
         return self.take(kept), self.take(aside)
+
+    def folds(
+        self, share: float, seed: tuple[int, ...], count: int
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The row numbers of `count` such divisions. They set aside different rows if they can."""
+        if self.times is not None:
+            return [split_by_time(self.times, share)] * count
+        groups = duplicate_groups(self.inputs.table) if self.groups is None else self.groups
+        classes = self.truth if isinstance(self.target, Classes) else None
+        return [split(groups, share, seed, classes, turn) for turn in range(count)]

@@ -23,15 +23,20 @@ def duplicate_groups(table: Table) -> np.ndarray:
 
 
 def split(
-    groups: np.ndarray, share: float, seed: tuple[int, ...], classes: np.ndarray | None = None
+    groups: np.ndarray,
+    share: float,
+    seed: tuple[int, ...],
+    classes: np.ndarray | None = None,
+    turn: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of the rows that stay, and of about `share` of them that are set aside.
 
-    A group is never divided. Each class is set aside in proportion, and keeps a group in.
+    A group is never divided. Each class is set aside in proportion, and keeps a group in. Each
+    `turn` sets aside about the next share of the same shuffle.
     """
     _, first, member_of, sizes = np.unique(groups, True, True, True)
     strata = np.zeros(len(first), int) if classes is None else classes[first]
-    order = np.lexsort((generator(*seed).random(len(first)), strata))
+    order = np.lexsort(((generator(*seed).random(len(first)) - turn * share) % 1, strata))
     strata, sizes = strata[order], sizes[order]
     totals = np.bincount(strata, sizes)
     through = np.cumsum(sizes) - (np.cumsum(totals) - totals)[strata]

@@ -1,12 +1,15 @@
 """What a model predicts: classes, or values."""
 
 import dataclasses
+import math
 from typing import ClassVar
 
 import numpy as np
 
-from polytrain.core.errors import InputError
+from polytrain.core.errors import InputError, check_number
 from polytrain.data.scaling import moments
+
+_ERRORS_KEPT = 999
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Values:
     flat: bool  # the one target was given as a vector, so predictions are a vector too
     mean: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(1))
     deviation: np.ndarray = dataclasses.field(default_factory=lambda: np.ones(1))
+    # Absolute errors on rows that were not trained on, in order, with a column for each target.
+    errors: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, 1)))
 
     @property
     def outputs(self) -> int:
@@ -62,6 +67,35 @@ class Values:
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         """Values in the user's units, one column per target."""
         return outputs * self.deviation + self.mean
+
+    def having_missed_by(self, misses: np.ndarray) -> "Values":
+        """With `errors` from these standardised ones. Many are thinned to evenly spaced ranks."""
+        count = min(len(misses), _ERRORS_KEPT)
+        ranks = -(-(len(misses) + 1) * np.arange(1, count + 1) // (count + 1))
+        errors = np.sort(np.abs(misses), axis=0)[ranks - 1] * self.deviation
+        return dataclasses.replace(self, errors=errors)
+
+    @property
+    def most_coverage(self) -> float:
+        return len(self.errors) / (len(self.errors) + 1)
+
+    def half_widths(self, coverage: float) -> np.ndarray:
+        """For each target, the error that this share of new rows should stay within.
+
+        This is split conformal prediction: of m errors, the one of rank ⌈(m + 1)·coverage⌉.
+        """
+        check_number("The coverage", coverage, 0, 1, "()")
+        if not len(self.errors):
+            raise InputError(
+                "This model has no intervals, because no rows were held out to measure its errors. "
+                "Fit it again with a validation_fraction, and enough rows."
+            )
+        if coverage > self.most_coverage:
+            raise InputError(
+                f"This model's {len(self.errors):,} held-out errors support a coverage of at most "
+                f"{math.floor(1000 * self.most_coverage) / 1000}, not {coverage}."
+            )
+        return self.errors[max(math.ceil((len(self.errors) + 1) * coverage - 1e-9), 1) - 1]
 
 
 Target = Classes | Values

@@ -1,25 +1,26 @@
 """From examples and a recipe to a fitted pipeline."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 
+from polytrain.api import registry
 from polytrain.api.training import train
 from polytrain.core.errors import DivergedError, InputError, check_number
-from polytrain.core.random import key_words
 from polytrain.core.trees import count_weights
 from polytrain.data.examples import Examples
 from polytrain.data.features import Features
-from polytrain.data.targets import Classes
-from polytrain.estimators.losses import loss_facts, loss_of, placed
+from polytrain.data.targets import Classes, Values
+from polytrain.estimators.choosing import Sizes, default_trainer
+from polytrain.estimators.holding import Folds, Holdout, Rows
+from polytrain.estimators.losses import constant_loss, loss_facts, loss_of, placed
 from polytrain.estimators.pipeline import Pipeline
-from polytrain.estimators.recipe import Recipe, build
+from polytrain.estimators.recipe import Recipe, first_model
 from polytrain.loop import Result
-from polytrain.trainers import Gradient
 from polytrain.trainers.then import stages
 
 _FEWEST_TO_VALIDATE = 10
@@ -42,32 +43,43 @@ def fit(
     """
     seed, notes = recipe.random_state, list(examples.inputs.notes)
     factors = _class_factors(examples, recipe.class_weight)
-    examples, held = _weighted(examples, factors), None
-    if validation is None and recipe.validation_share() * len(examples) >= _FEWEST_TO_VALIDATE:
-        examples, held = examples.divide(recipe.validation_share(), (seed, 1))
+    examples, held, share = _weighted(examples, factors), None, recipe.validation_share()
+    ensemble = recipe.model_name == "ensemble"
+    if not (validation or ensemble) and share * len(examples) >= _FEWEST_TO_VALIDATE:
+        examples, held = examples.divide(share, (seed, 1))
     features = Features.fit(examples.inputs, examples.weights, notes)
     target = examples.target.fitted(examples.truth, examples.weights)
     held = _weighted(validation(features), factors) if validation else held or None
 
-    def arrays(rows: Examples) -> tuple[np.ndarray, ...]:
+    def arrays(rows: Examples) -> Rows:
         return features.encode(rows.inputs.table), target.encode(rows.truth), rows.weights
 
-    objective = recipe.objective_for(target)
-    data, judged = arrays(examples), arrays(held) if held else None
+    objective, data = recipe.objective_for(target), arrays(examples)
+    numbers, classes = len(features.scaling.centre), isinstance(target, Classes)
+    sizes = Sizes(len(examples), features.width, numbers, target.outputs, classes)
     loss, unit = loss_of(recipe, target, data[1])
-    pairing = recipe.pairing(loss, objective, features.width, target.outputs)
-    name = pairing.chosen(recipe.trainer)
-    trainer = pairing.checked(name, **recipe.options_for("trainer"))
-    network = recipe.network(trainer, len(examples), features.width, target.outputs)
-    model = build(network, jax.random.wrap_key_data(jax.device_put(key_words(seed, 2))))
-    if network["settings"].get("dropout") and Gradient not in (type(x) for x, _ in stages(trainer)):
+    if recipe.automatic:
+        name, why = default_trainer(objective, data, sizes)
+        trainer = registry.as_trainer(name)
+    else:
+        pairing, why = recipe.pairing(loss, objective, features.width, target.outputs), None
+        name = pairing.chosen(recipe.trainer)
+        trainer = pairing.checked(name, **recipe.options_for("trainer"))
+    network = recipe.network(trainer, sizes)
+    model = first_model(network, seed)
+    rows: Holdout | Folds = Holdout(data, arrays(held) if held else None)
+    if ensemble:
+        rows = _folds(rows, examples, len(model), 0 if validation else share, seed)
+    if network["settings"].get("dropout") and not any(x.backpropagates for x, _ in stages(trainer)):
         notes.append("Dropout had no effect: only backpropagation uses it.")
     run = {
         "trainer": _plain(name),
         "objective": _plain(objective),
+        "choice": why and f"An ensemble trained by {name}, because {why}.",
         **loss_facts(loss),
+        "constant_loss": constant_loss(loss.smooth, *data[1:]),
         "weights": count_weights(model),
-        "rows": {"train": len(examples), "validation": len(held or ())},
+        "rows": rows.counts,
         "notes": notes,
     }
     if announce:
@@ -77,21 +89,24 @@ def fit(
 
     def pipeline(result: Result) -> Pipeline:
         facts = run | {k: v for k, v in vars(result).items() if k not in ("model", "history")}
+        if (effective := result.history.get("effective_parameters")) is not None:
+            kept = np.searchsorted(result.history["step"], result.best_step)
+            facts["effective_parameters"] = float(np.nan_to_num(effective[kept]))
         units = np.where(result.history.get("smooth", False), 1, unit)
         history = result.history | {k: units * result.history[k] for k in ("loss", "validation")}
-        final = placed(target, loss, result.model, judged or data)
+        outputs = functools.partial(rows.outputs, result.model)
+        final = placed(target, loss, outputs)
+        if isinstance(final, Values) and rows.counts["validation"]:
+            predicted, true, _ = outputs()
+            final = final.having_missed_by(predicted - true)
         learned = features, final, network, result.model
         return Pipeline(columns, named, *learned, settings, facts, history)
 
     try:
         result = train(
-            model,
-            data,
-            loss,
-            trainer,
+            **rows.job(model, loss, trainer, seed),
             steps=recipe.max_steps,
             time_limit=recipe.time_limit,
-            validation=judged,
             seed=seed,
             batch_size=recipe.batch_size,
             patience=recipe.patience,
@@ -103,6 +118,15 @@ def fit(
         error.result = error.result and pipeline(error.result)
         raise
     return pipeline(result)
+
+
+def _folds(rows: Any, examples: Examples, members: int, share: float, seed: int) -> Folds:
+    """A division for each member, if together they set enough rows aside."""
+    if min(members * share, 1) * len(examples) >= _FEWEST_TO_VALIDATE:
+        kept, aside = zip(*examples.folds(share, (seed, 1), members), strict=True)
+        if all(map(len, aside)):
+            return Folds(rows.training, list(kept), list(aside))
+    return Folds.alike(rows, members)
 
 
 def _class_factors(examples: Examples, class_weight: Any) -> np.ndarray | None:

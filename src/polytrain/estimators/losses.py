@@ -8,13 +8,13 @@ import jax
 import numpy as np
 
 from polytrain.api import registry
-from polytrain.api.prediction import Predictor
 from polytrain.api.training import as_loss, scored_by_sklearn
 from polytrain.core.errors import InputError
+from polytrain.data.scaling import moments
 from polytrain.data.table import spell
 from polytrain.data.targets import Classes, Target, Values
 from polytrain.estimators.recipe import Recipe
-from polytrain.objectives import Cost, Custom, Loss, PrecisionShortfall
+from polytrain.objectives import Cost, CrossEntropy, Custom, Loss, PrecisionShortfall, SquaredError
 from polytrain.objectives.scorer import Scorer
 
 _FARTHEST_MEAN = 1e5  # deviations; past this, float32 keeps under two digits of a target's spread
@@ -87,9 +87,21 @@ def loss_facts(loss: Loss) -> dict[str, Any]:
     return {"recall": float(loss.recall)} if isinstance(loss, PrecisionShortfall) else {}
 
 
-def placed(target: Target, loss: Loss, model: Any, rows: tuple[np.ndarray, ...]) -> Target:
-    """The target, with its threshold where these rows reach the recall that the loss asks for."""
+def constant_loss(loss: Loss | None, targets: np.ndarray, weights: np.ndarray) -> float | None:
+    """The loss of the best constant prediction, for the losses that have a plain formula."""
+    if isinstance(loss, CrossEntropy):
+        shares = np.bincount(targets, weights) / weights.sum()
+        return float(-shares @ np.log(np.maximum(shares, 1e-300)))
+    if isinstance(loss, SquaredError):
+        return float(np.mean(moments(targets, weights)[1] ** 2))
+    return None
+
+
+def placed(target: Target, loss: Loss, outputs: Callable[[], tuple[np.ndarray, ...]]) -> Target:
+    """The target, with its threshold where the loss's recall is reached.
+
+    `outputs` gives a model's outputs for some rows, their targets and their weights.
+    """
     if not (isinstance(loss, PrecisionShortfall) and isinstance(target, Classes)):
         return target
-    threshold = loss.best(Predictor(model)(rows[0]), *rows[1:])[1]
-    return dataclasses.replace(target, threshold=threshold)
+    return dataclasses.replace(target, threshold=loss.best(*outputs())[1])

@@ -32,6 +32,7 @@ def save(pipeline: Pipeline, path: str | os.PathLike[str]) -> None:
         "history": list(pipeline.history),
     }
     arrays = named_arrays(pipeline.model, "network") | named_arrays(pipeline.history, "history")
+    arrays |= {"errors": target.errors} if isinstance(target, Values) else {}
     archive.write(path, _KIND, facts, arrays | named_arrays(vars(features.scaling), "scaling"))
 
 
@@ -49,7 +50,7 @@ def load(path: str | os.PathLike[str]) -> Pipeline:
 def _assemble(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Pipeline:
     scaling = {field.name: arrays[f"scaling/{field.name}"] for field in dataclasses.fields(Scaling)}
     features = Features(**facts["features"], scaling=Scaling(**scaling))
-    target, network = _target(facts["target"]), facts["network"]
+    target, network = _target(facts["target"], arrays), facts["network"]
     scaled = len(features.numbers) + len(features.dates) * (1 + 2 * len(DATE_PERIODS))
     if (
         {x.shape for x in scaling.values()} != {(scaled,)}
@@ -91,10 +92,11 @@ def _target_facts(target: Target) -> dict[str, Any]:
     return {"labels": values, "dtype": spelled, "threshold": target.threshold}
 
 
-def _target(facts: dict[str, Any]) -> Target:
+def _target(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> Target:
     if facts["task"] == Values.task:
         mean, deviation = np.array([facts["mean"], facts["deviation"]], float)
-        return Values(facts["names"], facts["flat"], mean, deviation)
+        errors = arrays.get("errors", np.zeros(0)).reshape(-1, len(mean))
+        return Values(facts["names"], facts["flat"], mean, deviation, errors)
     if np.dtype(facts["dtype"]).itemsize > 8:
         raise ValueError("its labels have an unknown type")
     labels = np.array(facts["labels"], facts["dtype"])

@@ -83,6 +83,7 @@ class _Neural(Choices, BaseEstimator):
     def _adopt(self, pipeline: Pipeline) -> Self:
         self._pipeline, self.model_, self.history_ = pipeline, pipeline.model, pipeline.history
         self.n_steps_, self.stop_reason_ = pipeline.run["steps"], pipeline.run["stop_reason"]
+        self.choice_ = pipeline.run.get("choice")
         self.notes_, self.n_features_in_ = pipeline.run["notes"], len(pipeline.columns)
         if pipeline.named:
             self.feature_names_in_ = np.array(pipeline.columns, object)
@@ -150,10 +151,11 @@ class NeuralClassifier(ClassifierMixin, _Neural):
     Columns may hold numbers, text, dates and gaps. Labels may be of any one type.
 
     Args:
-        model: A registered name. "auto" is an MLP sized to suit the trainer.
+        model: A registered name. "auto" is an ensemble that suits the data or, once you set a
+            trainer, an objective without a gradient or any setting of theirs, an MLP.
         hidden, activation, dropout, batch_norm: The model's settings. None suits the trainer.
-        trainer: A name, a trainer or a searcher. "auto" is Adam if there is a gradient. Otherwise
-            it is "refine" or, for a model without one, a trainer that only runs forwards.
+        trainer: A name, a trainer or a searcher. "auto" suits the ensemble. For other models it is
+            Adam, "refine" if the objective has no gradient, or else one that only runs forwards.
         objective: A name, a scikit-learn scorer, or `f(logits, class_numbers)` to minimise. "auto"
             is cross-entropy.
         learning_rate, options: Settings of the named trainer, objective or model, as in
@@ -161,7 +163,8 @@ class NeuralClassifier(ClassifierMixin, _Neural):
         batch_size: Rows per step; None for all of them; "auto" to suit the trainer.
         max_steps, time_limit: The budget, in steps and in seconds. With neither, the trainer's own.
         validation_fraction: The share of rows set aside to choose the best step and stop early,
-            unless that makes fewer than 10 rows. 0 or None trains on all rows.
+            unless that makes fewer than 10 rows. 0 or None trains on all rows. Each member of an
+            ensemble sets aside other rows.
         patience: Looks at the validation rows without improvement before stopping.
         class_weight: "balanced", or a mapping from labels to weights.
         costs: `costs[true][predicted]`, whose mean is then the objective: a matrix in the order of
@@ -175,6 +178,7 @@ class NeuralClassifier(ClassifierMixin, _Neural):
         model_: The trained Equinox module, which takes preprocessed inputs.
         history_: Arrays by name: step, seconds, cost, loss, validation and the trainer's own.
         n_steps_, stop_reason_: How long training ran, and why it ended.
+        choice_: What "auto" chose, and why; None if nothing was left to it.
         notes_: Which columns were left out, and why.
     """
 
@@ -225,6 +229,16 @@ class NeuralRegressor(RegressorMixin, _Neural):
         """The predicted values, shaped as `y` was."""
         values, target = self._predict(X), self._pipeline.target
         return values[:, 0] if isinstance(target, Values) and target.flat else values
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper bounds, each shaped as `predict`'s result.
+
+        About `coverage` of new rows like the training rows fall between them. The width comes from
+        the errors on validation rows, and is the same for every row.
+        """
+        values, target = self.predict(X), self._pipeline.target
+        assert isinstance(target, Values)
+        return values - target.half_widths(coverage), values + target.half_widths(coverage)
 
     def _target(self, y: Any) -> Target:
         shape = np.asarray(y).shape

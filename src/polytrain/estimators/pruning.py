@@ -9,6 +9,7 @@ from polytrain.api.pruning import Pruned, prune
 from polytrain.core.errors import InputError, unknown
 from polytrain.data.table import Table
 from polytrain.data.targets import Classes
+from polytrain.estimators.holding import Holdout
 from polytrain.estimators.losses import loss_of, placed
 from polytrain.estimators.pipeline import Pipeline
 from polytrain.estimators.recipe import Recipe
@@ -24,7 +25,7 @@ def prune_pipeline(
     "auto" is the objective that it was fitted on, with the error rate in place of cross-entropy.
     """
     if old.network["name"] != "mlp" or not old.features.names:
-        raise InputError("Only an mlp that uses some columns can be pruned.")
+        raise InputError("Only a model='mlp' that uses some columns can be pruned.")
     if strange := set(limits) - set(_LIMITS):
         raise unknown("argument of prune called", strange.pop(), _LIMITS)
     recipe = Recipe(objective=objective)
@@ -34,11 +35,13 @@ def prune_pipeline(
     plain = old.target
     if isinstance(plain, Classes):
         plain = dataclasses.replace(plain, threshold=0)
+    else:  # the intervals were the whole network's
+        plain = dataclasses.replace(plain, errors=plain.errors[:0])
     loss, unit = loss_of(recipe, plain, rows[1])
     names = np.array(old.features.names, object)
 
     def as_pipeline(point: Pruned) -> Pruned:
-        target = placed(plain, loss, point.model, rows)
+        target = placed(plain, loss, lambda: Holdout(rows, None).outputs(point.model))
         new = dataclasses.replace(old, model=point.model, target=target)
         kept = names[point.kept] if over == "features" else point.kept
         return Pruned(point.size, unit * point.loss, kept, new)

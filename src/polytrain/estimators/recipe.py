@@ -12,12 +12,15 @@ from polytrain.api.pairing import Pairing
 from polytrain.api.training import scored_by_sklearn
 from polytrain.core.errors import InputError, check_number
 from polytrain.core.protocols import Trainer
+from polytrain.core.random import key_words
 from polytrain.data.targets import Target
+from polytrain.estimators.choosing import SUITED, Sizes
 from polytrain.objectives import Loss, Supervised
 from polytrain.objectives.scorer import task_of
-from polytrain.trainers.then import Then, stages
+from polytrain.trainers.then import Then
 
 _DEFAULT_OBJECTIVES = {"classification": "cross_entropy", "regression": "mse"}
+_SMOOTH_OBJECTIVES = ("auto", "cross_entropy", "mse", "mae")
 _MODEL_SETTINGS = ("hidden", "activation", "dropout", "batch_norm")
 
 
@@ -61,8 +64,18 @@ class Recipe(Choices):
             self.objective = "cost"
 
     @property
+    def automatic(self) -> bool:
+        """Whether the network and the trainer are both left to the data."""
+        own = (*_MODEL_SETTINGS, "learning_rate")
+        untouched = not self.options and all(getattr(self, name) is None for name in own)
+        words = [
+            x if isinstance(x, str) else None for x in (self.model, self.trainer, self.objective)
+        ]
+        return untouched and words[:2] == ["auto", "auto"] and words[2] in _SMOOTH_OBJECTIVES
+
+    @property
     def model_name(self) -> str:
-        return "mlp" if self.model == "auto" else self.model
+        return "ensemble" if self.automatic else "mlp" if self.model == "auto" else self.model
 
     def objective_for(self, target: Target) -> Any:
         """The name, loss, scorer or function to minimise."""
@@ -107,20 +120,25 @@ class Recipe(Choices):
         """What decides the trainer. The network's shapes show whether it has a slope."""
         if self.model_name == "mlp" and "activation" not in self._model_settings():
             return Pairing(Supervised(loss), asked)
-        network = self.network(None, 1, inputs, outputs)
+        network = self.network(None, Sizes(1, inputs, inputs, outputs))
         shapes = eqx.filter_eval_shape(lambda: build(network, jax.random.key(0)))
         return Pairing(Supervised(loss), asked, shapes)
 
-    def network(self, trainer: Trainer | Then | None, rows: int, inputs: int, outputs: int) -> dict:
-        """The model's name, sizes and settings. An MLP is sized to suit the trainer."""
-        name = self.model_name
-        if name == "mlp":
-            settings = _suited_mlp(trainer, rows, inputs, outputs) if trainer else {}
-        else:  # written down, so that a saved model does not depend on a default
+    def network(self, trainer: Trainer | Then | None, sizes: Sizes) -> dict[str, Any]:
+        """The model's name, sizes and settings. MLPs and their ensembles suit the trainer."""
+        name, settings = self.model_name, {}
+        if name != "mlp":  # written down, so that a saved model does not depend on a default
             defaults = registry.settings_of("model", name).items()
             settings = {k: v for k, v in defaults if isinstance(v, int | float | str)}
+        if trainer and name in SUITED:
+            settings |= SUITED[name](trainer, sizes)
         settings |= self._model_settings()
-        return {"name": name, "inputs": inputs, "outputs": outputs, "settings": settings}
+        return {
+            "name": name,
+            "inputs": sizes.inputs,
+            "outputs": sizes.outputs,
+            "settings": settings,
+        }
 
     def _model_settings(self) -> dict[str, Any]:
         given = {k: getattr(self, k) for k in _MODEL_SETTINGS if getattr(self, k) is not None}
@@ -137,12 +155,6 @@ def build(network: dict[str, Any], key: Any) -> Any:
     return registry.make("model", network["name"], *sizes, key=key, **network["settings"])
 
 
-def _suited_mlp(trainer: Trainer | Then, rows: int, inputs: int, outputs: int) -> dict[str, Any]:
-    budgets = [stage.weight_budget(rows, outputs) for stage, _ in stages(trainer)]
-    limits = [budget for budget in budgets if budget is not None]
-    if not limits:
-        return {"hidden": (128, 128) if rows >= 500 else (64, 64), "activation": "relu"}
-    # A trainer that comes after, and is not short of capacity, earns a hybrid a larger network.
-    budget, widest = (min(limits), 32) if budgets[-1] else (8 * min(limits), 64)
-    width = min(max(budget // (inputs + 1 + outputs), 4), widest)
-    return {"hidden": (width,), "activation": "tanh" if budgets[-1] else "relu"}
+def first_model(network: dict[str, Any], seed: int) -> Any:
+    """The model that a fit with this seed starts from."""
+    return build(network, jax.random.wrap_key_data(jax.device_put(key_words(seed, 2))))

@@ -12,8 +12,9 @@ from polytrain.data.features import DATE_PERIODS, Features
 from polytrain.data.scaling import FARTHEST, Scaling
 from polytrain.data.targets import Target, Values
 from polytrain.estimators.pipeline import Pipeline
-from polytrain.export.dense import as_pipeline, dense_layers
+from polytrain.export.dense import Network, as_pipeline, networks
 from polytrain.export.patterns import category_pattern
+from polytrain.layers.embedding import SOFT_CLIP
 from polytrain.storage.atomic import replacing
 
 _OPSET, _IR_VERSION = 20, 9  # the first with RegexFullMatch
@@ -22,11 +23,8 @@ _OPSET, _IR_VERSION = 20, 9  # the first with RegexFullMatch
 def to_onnx(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a graph that ONNX Runtime runs alone. docs/export.md lists its inputs and outputs."""
     pipeline, graph = as_pipeline(model), _Graph()
-    layers, activation = dense_layers(pipeline)
-    x = _encode(graph, pipeline)
-    for depth, (weights, biases) in enumerate(layers):
-        x = graph("Gemm", _activate(graph, activation, x) if depth else x, weights, biases)
-    _decode(graph, pipeline.target, x)
+    each, x = networks(pipeline), _encode(graph, pipeline)
+    _decode(graph, pipeline.target, graph("Mean", *(_run(graph, one, x) for one in each)))
     with replacing(path) as scratch:
         scratch.write_bytes(graph.model().SerializeToString())
 
@@ -89,6 +87,31 @@ class _Graph:
 
     def _type(self, dtype: Any) -> int:
         return self.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def _run(graph: _Graph, network: Network, x: str) -> str:
+    x = _embed(graph, network.embedding, x) if network.embedding else x
+    for depth, (weights, biases) in enumerate(network.layers):
+        x = graph("Gemm", _activate(graph, network.activation, x) if depth else x, weights, biases)
+    return x
+
+
+def _embed(graph: _Graph, e: dict[str, np.ndarray], x: str) -> str:
+    real = np.float32
+    square = graph("Mul", graph("Mul", x, x), real(SOFT_CLIP**-2))
+    x = graph("Div", x, graph("Sqrt", graph("Add", square, real(1))))
+    parts = [graph("Mul", x, e["scale"])]
+    if len(e["ramp_input"]):
+        t = graph("Sub", graph("Gather", x, e["ramp_input"], axis=1), e["ramp_middle"])
+        t = graph("Clip", graph("Mul", t, e["ramp_slope"]), real(-1), real(1))
+        parts.append(graph("Mul", graph("Sub", t, e["ramp_mean"]), e["ramp_height"]))
+    if len(e["wave_input"]):
+        t = graph("Mul", graph("Gather", x, e["wave_input"], axis=1), e["wave_frequency"])
+        t = graph("Add", t, e["wave_phase"])
+        t = graph("Sub", t, graph("Round", t))
+        t = graph("Mul", t, graph("Sub", real(8), graph("Mul", graph("Abs", t), real(16))))
+        parts.append(graph("Mul", t, e["wave_height"]))
+    return graph("Concat", *parts, axis=1)
 
 
 def _activate(graph: _Graph, name: str, x: str) -> str:

@@ -12,7 +12,8 @@ from polytrain.data.features import DATE_PERIODS
 from polytrain.data.numbers import GAPS
 from polytrain.data.scaling import FARTHEST
 from polytrain.data.targets import Classes
-from polytrain.export.dense import as_pipeline, dense_layers
+from polytrain.export.dense import as_pipeline, networks
+from polytrain.layers.embedding import SOFT_CLIP
 from polytrain.storage.atomic import replacing
 
 _ACTIVATIONS = {
@@ -26,7 +27,7 @@ _ACTIVATIONS = {
 def to_numpy(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a module whose `predict` takes raw columns and gives labels or values."""
     pipeline = as_pipeline(model)
-    layers, activation = dense_layers(pipeline)
+    each = networks(pipeline)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("polytrain.export"),
         trim_blocks=True,
@@ -39,9 +40,14 @@ def to_numpy(model: Any, path: str | os.PathLike[str]) -> None:
         features=pipeline.features,
         target=pipeline.target,
         classifies=isinstance(pipeline.target, Classes),
-        layers=layers,
-        activation=_ACTIVATIONS[activation],
-        constants={"periods": DATE_PERIODS, "gaps": sorted(GAPS), "farthest": FARTHEST},
+        networks=each,
+        activation=_ACTIVATIONS[each[0].activation],
+        constants={
+            "periods": DATE_PERIODS,
+            "gaps": sorted(GAPS),
+            "farthest": FARTHEST,
+            "clip": SOFT_CLIP,
+        },
     )
     with replacing(path) as scratch:
         scratch.write_text(source, "utf-8")

@@ -5,6 +5,7 @@ from polytrain.layers.activations import ACTIVATIONS, step, tanh
 from polytrain.layers.batch_norm import BatchNorm
 from polytrain.layers.dense import dense
 from polytrain.layers.discrete import Switched, Ternary
+from polytrain.layers.embedding import Embedding
 from polytrain.layers.recurrent import ElmanCell, FuzzyCell
 from polytrain.layers.stateful import BATCH_AXIS, Stateful
 
@@ -13,6 +14,7 @@ __all__ = [
     "BATCH_AXIS",
     "BatchNorm",
     "ElmanCell",
+    "Embedding",
     "Frozen",
     "FuzzyCell",
     "Stateful",

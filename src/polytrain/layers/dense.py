@@ -1,4 +1,4 @@
-"""The affine layer."""
+"""The affine layer, and the ways to start its weights."""
 
 import math
 
@@ -7,13 +7,41 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from polytrain.core.errors import unknown
 
-def dense(inputs: int, outputs: int, *, key: Array) -> eqx.nn.Linear:
-    """Equinox's linear layer, started as Glorot and Bengio (2010) advise.
+SPARSE_INPUTS = 15
 
-    Weights are uniform on ±√(6 / (inputs + outputs)), and biases are 0.
+
+def _uniform(limit: float, shape: tuple[int, int], key: Array) -> Array:
+    return jax.random.uniform(key, shape, minval=-limit, maxval=limit)
+
+
+def _glorot(inputs: int, outputs: int, key: Array) -> Array:
+    return _uniform(math.sqrt(6 / (inputs + outputs)), (outputs, inputs), key)
+
+
+def _he(inputs: int, outputs: int, key: Array) -> Array:
+    return _uniform(math.sqrt(6 / inputs), (outputs, inputs), key)
+
+
+def _sparse(inputs: int, outputs: int, key: Array) -> Array:
+    choosing, drawing = jax.random.split(key)
+    count = min(SPARSE_INPUTS, inputs)
+    _, chosen = jax.lax.top_k(jax.random.uniform(choosing, (outputs, inputs)), count)
+    values = jax.random.normal(drawing, chosen.shape)
+    return jnp.zeros((outputs, inputs)).at[jnp.arange(outputs)[:, None], chosen].set(values)
+
+
+INITS = {"glorot": _glorot, "he": _he, "sparse": _sparse}
+
+
+def dense(inputs: int, outputs: int, init: str = "glorot", *, key: Array) -> eqx.nn.Linear:
+    """Equinox's linear layer, with biases of 0 and weights started by `init`.
+
+    "glorot" (Glorot and Bengio, 2010) is uniform on ±√(6 / (inputs + outputs)), and "he" (2015) on
+    ±√(6 / inputs). "sparse" (Martens, 2010) gives each unit 15 standard normal weights, and zeros.
     """
-    limit = math.sqrt(6 / (inputs + outputs))
-    weight = jax.random.uniform(key, (outputs, inputs), minval=-limit, maxval=limit)
-    layer = eqx.nn.Linear(inputs, outputs, key=key)
+    if init not in tuple(INITS):
+        raise unknown("init", init, INITS)
+    weight, layer = INITS[init](inputs, outputs, key), eqx.nn.Linear(inputs, outputs, key=key)
     return eqx.tree_at(lambda m: (m.weight, m.bias), layer, (weight, jnp.zeros(outputs)))

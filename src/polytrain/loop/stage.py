@@ -50,7 +50,7 @@ class Stage:
         self.batch_rows = plan.batch_size or data.rows
         self.check_every = settings.check_every or plan.check_every
         self.patience = plan.patience if isinstance(settings.patience, str) else settings.patience
-        self.noisy, self.devices = plan.batch_size is not None, Devices(plan.devices)
+        self.noisy, self.devices = plan.batch_size is not None, Devices(plan.devices, plan.stacked)
         self._problem, self._data, self._default_steps = problem, data, plan.steps
         self._capacity, self.most_evaluations = _CHUNK_STEPS, plan.evaluations
         if self.noisy:
@@ -63,8 +63,9 @@ class Stage:
         self.last_step, self.deadline = self._ends()
         self._order = Order(self._data.rows, self.batch_rows, (self.settings.seed, counts.stage))
         self._key = key_words(self.settings.seed, counts.stage, 1)
+        coverage = floats_as_arrays(self.batch_rows / self._data.rows)
         problem = dataclasses.replace(
-            self._problem, start=start, noisy=self.noisy, devices=self.devices
+            self._problem, start=start, noisy=self.noisy, devices=self.devices, coverage=coverage
         )
         # A gradient step on all rows may take batch statistics, which padding would skew.
         unseen = self.noisy or Offer.GRADIENT not in self.trainer.needs

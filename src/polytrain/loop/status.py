@@ -12,6 +12,8 @@ STOP_REASONS = {
     "stagnation": "the best score stopped improving",
     "budget": "it used all its evaluations",
     "target": "it reached the target",
+    "min_gradient": "the gradient was as short as asked",
+    "max_damping": "no step lowered the loss, however damped",
     "error": "the function raised an exception",
     "callback": "the callback asked it to",
     "interrupted": "it was interrupted",

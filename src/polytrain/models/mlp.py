@@ -20,7 +20,7 @@ class MLP(eqx.Module):
     """Affine layers with a nonlinearity between them. The outputs are raw: logits, or values.
 
     Each hidden layer is affine, then batch norm, then the activation, then dropout.
-    `hidden=()` gives a linear model.
+    `hidden=()` gives a linear model. `init` is "glorot", "he" or "sparse"; see `layers.dense`.
     """
 
     layers: tuple[Any, ...]
@@ -36,6 +36,7 @@ class MLP(eqx.Module):
         activation: str | Callable[[Array], Array] = "relu",
         dropout: float = 0.0,
         batch_norm: bool = False,
+        init: str = "glorot",
         *,
         key: Array | np.ndarray,
     ) -> None:
@@ -43,7 +44,7 @@ class MLP(eqx.Module):
         if not callable(activation) and activation not in ACTIVATIONS:
             raise unknown("activation", activation, ACTIVATIONS)
         sizes = checked_sizes(in_size, hidden, out_size)
-        self.layers, self.norms = _layers(key, sizes, bool(batch_norm))
+        self.layers, self.norms = _layers(key, sizes, bool(batch_norm), init)
         self.activation = activation
         self.dropout = eqx.nn.Dropout(dropout, inference=True)
 
@@ -94,9 +95,9 @@ def _with_layers(model: MLP, kind: Any) -> MLP:
 
 
 @compiled
-def _layers(key: Any, sizes: tuple[int, ...], batch_norm: bool) -> tuple[Any, Any]:
+def _layers(key: Any, sizes: tuple[int, ...], batch_norm: bool, init: str) -> tuple[Any, Any]:
     """One program makes every array. Made one by one, each would be compiled on its own."""
     keys = jax.random.split(as_key(key), len(sizes) - 1)
     shapes = enumerate(itertools.pairwise(sizes))
-    layers = tuple(dense(inputs, outputs, key=keys[i]) for i, (inputs, outputs) in shapes)
+    layers = tuple(dense(inputs, outputs, init, key=keys[i]) for i, (inputs, outputs) in shapes)
     return layers, tuple(BatchNorm(size) for size in sizes[1:-1] if batch_norm)

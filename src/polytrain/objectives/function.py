@@ -78,6 +78,9 @@ class Traced(Objective):
         return self.work
 
     def __call__(self, candidate: Any, batch: Batch, key: Array) -> Array:
+        return self.at(candidate)
+
+    def at(self, candidate: Any) -> Array:
         leaves = zip(jax.tree.leaves(candidate), self.graph.jaxpr.invars, strict=True)
         arguments = [jnp.asarray(x).astype(slot.aval.dtype) for x, slot in leaves]
         return jax.core.eval_jaxpr(self.graph.jaxpr, self.constants, *arguments)[0]

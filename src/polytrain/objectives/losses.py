@@ -116,6 +116,10 @@ class CrossEntropy(ExampleLoss):
     def offers(self) -> frozenset[Offer]:
         return _SMOOTH | {Offer.RESIDUALS}
 
+    @property
+    def likelihood(self) -> bool:
+        return True
+
     def prepare(self, targets: Any, output: Any) -> Any:
         return as_labels(targets, output, soft=True)
 
@@ -152,6 +156,10 @@ class _StandIn(ExampleLoss):
     @property
     def offers(self) -> frozenset[Offer]:
         return self.loss.offers
+
+    @property
+    def likelihood(self) -> bool:
+        return self.loss.likelihood
 
     def example(self, output: Array, target: Array) -> Array:
         return self.loss.example(output, target.reshape(self.shape).astype(self.dtype))

@@ -39,6 +39,10 @@ class Supervised(Objective):
     def ranks(self) -> bool:
         return self.loss.ranks
 
+    @property
+    def likelihood(self) -> bool:
+        return self.loss.likelihood
+
     def smoothed(self) -> "Supervised":
         assert self.loss.smooth
         return Supervised(self.loss.smooth)
@@ -109,6 +113,16 @@ class Supervised(Objective):
 
         jacobian, residuals = jax.vmap(one)(*batch)
         return jacobian.reshape(-1, len(genes)), residuals.ravel().astype(genes.dtype)
+
+    def pulled_back(self, candidate: Any, moved: Any, batch: Batch) -> Array:
+        def outputs(model: Any) -> Array:
+            return jax.vmap(lambda x: self.output(model, x))(batch.inputs)
+
+        slope = jax.grad(self.loss)(outputs(moved), batch.targets, batch.weights)
+        _, pull = jax.vjp(
+            lambda w: outputs(trees.unflatten(w, candidate)), trees.flatten(candidate)
+        )
+        return pull(slope)[0]
 
     def residuals_per_row(self, candidate: Any, batch: Batch) -> int:
         assert isinstance(self.loss, ExampleLoss)

@@ -10,11 +10,12 @@ from polytrain.data.targets import Classes
 from polytrain.estimators.pipeline import Pipeline
 from polytrain.loop.status import STOP_REASONS
 from polytrain.report import plots
-from polytrain.report.scores import score_rows
+from polytrain.report.scores import score_rows, show
 from polytrain.report.words import describe_loss, describe_network
 
 _CLASSES_SHOWN = 30
 _TARGETS_SHOWN = 6
+_BINS = ("predicted", "observed", "rows")
 
 
 def render(
@@ -25,6 +26,9 @@ def render(
     parts: dict[str, Any] = {}
     if isinstance(target, Classes):
         parts["confusion"] = _confusion(target, predicted.argmax(axis=1), truth)
+        if bins := metrics.get("calibration"):
+            what = repr(str(target.labels[1])) if target.outputs == 2 else "the likeliest class"
+            parts["reliability"] = plots.reliability(*map(bins.get, _BINS), what)
     else:
         each = list(zip(predicted.T, truth.T, target.names, strict=True))[:_TARGETS_SHOWN]
         parts["fits"] = [
@@ -38,6 +42,7 @@ def render(
         stopped=STOP_REASONS[metrics["stop_reason"]],
         curves=_curves(pipeline, metrics["best_step"], metrics["objective"]),
         features=pipeline.features,
+        show=show,
         version=__version__,
         **parts,
     )

@@ -12,6 +12,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from polytrain.core.seeds import generator
+
 _BLUE, _ORANGE, _GREY = "#2563a8", "#d9730d", "#777777"
 _POINTS = 1500
 _STYLE: Any = {
@@ -66,6 +68,26 @@ def residuals(predicted: np.ndarray, truth: np.ndarray, name: str) -> str:
         _scatter(axes, predicted, truth - predicted)
         axes.axhline(0, color=_GREY, linewidth=1)
         axes.set(xlabel=f"predicted {name[:40]}", ylabel="residual (true − predicted)")
+
+    return _image(draw)
+
+
+def reliability(predicted: list[float], observed: list[float], rows: list[int], what: str) -> str:
+    """Each bar is the 95% range of what chance alone would give, were the probabilities right."""
+
+    def draw(axes: Any) -> None:
+        draws = generator().binomial(rows, np.clip(predicted, 0, 1), (2000, len(rows))) / rows
+        axes.vlines(
+            predicted,
+            *np.quantile(draws, [0.025, 0.975], 0),
+            color="#c9cfd8",
+            linewidth=5,
+            label="chance",
+        )
+        axes.axline((0.5, 0.5), slope=1, color=_GREY, linewidth=1)
+        axes.plot(predicted, observed, "o", color=_BLUE, label="test rows")
+        axes.set(xlabel=f"probability given to {what[:40]}", ylabel="share that was so")
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
 
     return _image(draw)
 

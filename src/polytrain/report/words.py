@@ -17,7 +17,13 @@ def describe_network(network: dict[str, Any], weights: int) -> str:
         network["outputs"],
     ]
     extras = [settings.get("activation") if hidden else None, f"{weights:,} weights"]
-    return ", ".join([f"{network['name']} {'-'.join(map(str, sizes))}", *filter(None, extras)])
+    name = network["name"]
+    if name == "ensemble":
+        name = f"ensemble of {settings['members']} ×"
+        kinds = [f"{settings[x]} {x}" for x in ("ramps", "waves") if settings[x]]
+        embeds = kinds and settings.get("numbers") != 0
+        extras.insert(1, f"{' and '.join(kinds)} for each number" if embeds else None)
+    return ", ".join([f"{name} {'-'.join(map(str, sizes))}", *filter(None, extras)])
 
 
 def describe_loss(objective: str) -> str:

@@ -27,6 +27,13 @@ class _AsScored(Objective):
     def linearise(self, candidate: Any, batch: Batch) -> tuple[Array, Array]:
         return self.objective.linearise(candidate, batch)
 
+    @property
+    def likelihood(self) -> bool:
+        return self.objective.likelihood
+
+    def pulled_back(self, candidate: Any, moved: Any, batch: Batch) -> Array:
+        return self.objective.pulled_back(candidate, moved, batch)
+
     def residuals_per_row(self, candidate: Any, batch: Batch) -> int:
         return self.objective.residuals_per_row(candidate, batch)
 

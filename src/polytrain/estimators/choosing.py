@@ -1,0 +1,81 @@
+"""What "auto" chooses from the data: the size of a network, and the default's trainer."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from polytrain.core.protocols import Trainer
+from polytrain.core.seeds import generator
+from polytrain.trainers.then import Then, stages
+
+_MOST_EMBEDDINGS = 512  # of all the numbers together
+_MANY_ROWS = 5000
+_LM_ROWS, _LM_INPUTS, _LM_OUTPUTS = 2000, 16, 4
+_SMOOTH = 0.01  # the share of the variance that a smooth fit may leave
+_PROBED_ROWS = 600
+
+
+class Sizes(NamedTuple):
+    rows: int
+    inputs: int
+    numbers: int  # the first inputs; the others are 0 or 1
+    outputs: int
+    classes: bool = False
+
+
+def _mlp(trainer: Trainer | Then, sizes: Sizes) -> dict[str, Any]:
+    budgets = _budgets(trainer, sizes)
+    limits = [budget for budget in budgets if budget is not None]
+    if not limits:
+        return {"hidden": (128, 128) if sizes.rows >= 500 else (64, 64), "activation": "relu"}
+    # A trainer that comes after, and is not short of capacity, earns a hybrid a larger network.
+    budget, widest = (min(limits), 32) if budgets[-1] else (8 * min(limits), 64)
+    width = min(max(budget // (sizes.inputs + 1 + sizes.outputs), 4), widest)
+    return {"hidden": (width,), "activation": "tanh" if budgets[-1] else "relu"}
+
+
+def _ensemble(trainer: Trainer | Then, sizes: Sizes) -> dict[str, Any]:
+    if any(_budgets(trainer, sizes)):
+        return {"members": 4, "ramps": 0, "waves": 0} | _mlp(trainer, sizes)
+    room = max(_MOST_EMBEDDINGS // max(sizes.numbers, 1), 1)
+    # Waves can learn single rows by heart, which averaging mends in a value but not in a log loss.
+    waves = 0 if sizes.classes else min(room // 3, 4)
+    ramps = min(room - waves, 8 if sizes.rows < _MANY_ROWS else 16)
+    hidden = (96 if sizes.classes or sizes.rows >= _MANY_ROWS else 64,) * 3
+    return {"hidden": hidden, "ramps": ramps, "waves": waves, "numbers": sizes.numbers}
+
+
+SUITED = {"mlp": _mlp, "ensemble": _ensemble}
+
+
+def _budgets(trainer: Trainer | Then, sizes: Sizes) -> list[int | None]:
+    return [stage.weight_budget(sizes.rows, sizes.outputs) for stage, _ in stages(trainer)]
+
+
+def default_trainer(objective: str, rows: tuple[np.ndarray, ...], sizes: Sizes) -> tuple[str, str]:
+    """The ensemble's trainer, and the reason for it. Only training rows are seen."""
+    small = sizes.rows <= _LM_ROWS and sizes.inputs <= _LM_INPUTS and sizes.outputs <= _LM_OUTPUTS
+    if objective != "mse":
+        return "scaled-adam", "only a regression on squared error can favour Levenberg-Marquardt"
+    if not small:
+        return "scaled-adam", "the table is too large for Levenberg-Marquardt to pay"
+    left = roughness(*rows[:2])
+    found = f"a smooth surface through the other rows explains {max(1 - left, 0):.1%} of the target"
+    if left < _SMOOTH:
+        return "bayesian-lm", f"the table is small, and {found}, so precision matters most"
+    return "scaled-adam", f"{found}, which is too little for Levenberg-Marquardt to pay"
+
+
+def roughness(inputs: np.ndarray, targets: np.ndarray) -> float:
+    """The least leave-one-out error of kernel ridge regression, over some widths and penalties."""
+    rows = generator().permutation(len(inputs))[:_PROBED_ROWS]
+    x, y = inputs[rows].astype(float), targets[rows]
+    squares = (x**2).sum(1)
+    distances, least = (squares[:, None] + squares - 2 * x @ x.T) / x.shape[1], np.inf
+    for width in (0.5, 2, 8):
+        values, vectors = np.linalg.eigh(np.exp(-distances / width))
+        for penalty in (1e-6, 1e-4, 1e-2):
+            inverse = vectors / (values + penalty)
+            misses = inverse @ (vectors.T @ y) / (inverse * vectors).sum(1, keepdims=True)
+            least = min(least, np.mean(misses**2))
+    return float(least)

@@ -1,0 +1,67 @@
+"""The default ensemble's trainer."""
+
+import dataclasses
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from polytrain.core import trees
+from polytrain.core.batch import Batch
+from polytrain.core.errors import check_number
+from polytrain.core.protocols import Plan, Problem, Tick
+from polytrain.trainers.gradient import Gradient, Slope
+
+_VECTOR_PACE = 0.1
+_LOOKS, _PATIENCE = 25, 10
+_STEPS_PER_ROOT = 20  # of the number of rows
+_FEWEST_STEPS, _FEWEST_EPOCHS = 400, 3
+
+
+class ScaledAdam(Gradient):
+    """One short cycle of Adam under a Gaussian prior, both scaled to each layer's width.
+
+    A matrix's unit is √(2 / fan-in), the spread of He's start. Its rate is `learning_rate` units,
+    and its penalty `prior`/2·Σ(w / unit)² / rows, so that the data outweigh it as they grow. Unless
+    the loss is a likelihood, the penalty is multiplied by the loss, which stands for the noise.
+    Vectors have a tenth of the rate and no penalty.
+    """
+
+    prior: float
+
+    def __init__(self, learning_rate: float, prior: float, schedule: str, **more: Any) -> None:
+        check_number("prior", prior)
+        super().__init__(_scaled_adam, learning_rate, schedule=schedule, **more)
+        self.prior = prior
+
+    def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
+        plan = super().plan(problem, data, batch_size)
+        epoch = data.rows / (plan.batch_size or data.rows)
+        steps = max(_STEPS_PER_ROOT * data.rows**0.5, _FEWEST_EPOCHS * epoch, _FEWEST_STEPS)
+        between = math.ceil(steps / _LOOKS)
+        return dataclasses.replace(
+            plan, steps=_LOOKS * between, check_every=between, patience=_PATIENCE
+        )
+
+    def slope(self, model: Any, problem: Problem, batch: Batch, tick: Tick) -> Slope:
+        slope = super().slope(model, problem, batch, tick)
+        noise = 1 if problem.objective.likelihood else jnp.abs(slope.report.loss)
+        pull = self.prior * noise * problem.coverage / batch.rows
+        pairs = zip(slope.gradient, trees.weight_leaves(model), strict=True)
+        return slope._replace(
+            gradient=[g + pull / _unit(w) ** 2 * w if w.ndim > 1 else g for g, w in pairs]
+        )
+
+
+def _scaled_adam(learning_rate: float) -> optax.GradientTransformation:
+    def scaled(update: Array, weight: Any) -> Array:
+        return (_unit(weight) if weight.ndim > 1 else _VECTOR_PACE) * update
+
+    rate = optax.scale_by_learning_rate(learning_rate)
+    return optax.chain(optax.scale_by_adam(b2=0.95), optax.stateless_with_tree_map(scaled), rate)
+
+
+def _unit(matrix: Array) -> float:
+    return math.sqrt(2 * len(matrix) / matrix.size)

@@ -1,0 +1,155 @@
+"""The default model: what it chooses, what each member sees, and its intervals."""
+
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import arrays, classes, key, log_loss, people, same, values
+
+import polytrain as pt
+from polytrain.api import registry
+from polytrain.core.compiled import map_arrays
+from polytrain.data.split import split
+from polytrain.estimators.holding import Folds
+from polytrain.objectives import CrossEntropy
+from polytrain.objectives.bags import dealt
+
+pytestmark = pytest.mark.xdist_group("default")
+
+
+def member(model, number):
+    return map_arrays(lambda x: x[number], model.members)
+
+
+def test_an_ensemble_by_hand():
+    model = pt.models.ensemble(3, 2, members=2, hidden=5, waves=2, numbers=2, key=key())
+    draw = np.random.default_rng(0).normal
+    model, x, total = map_arrays(lambda a: a + 0.1 * draw(size=a.shape), model), draw(size=3), 0
+    for emphasis, frequency, phase, w1, b1, w2, b2 in (arrays(member(model, i)) for i in (0, 1)):
+        clipped, scale = 3 * x / np.sqrt(9 + x**2), 1 + 10 * emphasis
+        t = (frequency * clipped[[0, 1, 0, 1]] + phase) % 1
+        wave = np.where(t < 0.5, 16 * t * (0.5 - t), -16 * (t - 0.5) * (1 - t))
+        np.testing.assert_allclose(wave, np.sin(2 * np.pi * t), atol=0.06)
+        inputs = np.r_[scale * clipped, 0.5 * scale[[0, 1, 0, 1]] * wave]
+        total += w2 @ np.maximum(w1 @ inputs + b1, 0) + b2
+    np.testing.assert_allclose(pt.predict(model, x[None])[0], total / 2, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["gd", "lm"])
+def test_each_member_trains_and_is_judged_on_its_own_rows_alone(name):
+    (x, y), w = classes(60), np.linspace(1, 3, 60)
+    kept, aside = [np.arange(45), np.arange(12, 60)], [np.arange(45, 60), np.arange(12)]
+    model = pt.models.ensemble(4, 2, 2, 6, "tanh", waves=0, key=key())
+    folds = Folds((x, y, w), kept, aside)
+    job = folds.job(model, CrossEntropy(), registry.as_trainer(name), 0)
+    result, scores = pt.train(**job, steps=4, check_every=4), []
+    outputs = folds.outputs(result.model)[0]
+    for i, (rows, held) in enumerate(zip(kept, aside, strict=True)):
+        data, validation = ((x[r], y[r], w[r]) for r in (rows, held))
+        alone = pt.train(member(model, i), data, "auto", name, steps=4, validation=validation, check_every=4)
+        for ours, theirs in zip(arrays(member(result.model, i)), arrays(alone.model), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=2e-4)
+        own = outputs[12:] if i == 0 else outputs[:12]
+        np.testing.assert_allclose(own, pt.predict(alone.model, x[held]), atol=1e-3)
+        scores.append(alone.history["validation"][-1])
+    assert result.history["validation"][-1] == pytest.approx(np.mean(scores), rel=1e-3)
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=4))
+def test_dealing_keeps_each_row_s_share_of_its_bag(sizes):
+    weights, bags = np.arange(1.0, 61), [np.arange(size, 2 * size) for size in sizes]
+    rows, shares = dealt(bags, weights, 0)
+    for bag, own, share in zip(bags, rows.T, shares.T, strict=True):
+        assert set(own) == set(bag)
+        totals = np.bincount(own, share)[bag] / len(own)
+        np.testing.assert_allclose(totals, weights[bag] / weights[bag].sum())
+
+
+def test_turns_set_aside_nearly_every_row_once_and_divide_no_group():
+    groups = np.arange(4000) // 2
+    aside = [split(groups, 0.125, (0,), groups % 3, turn)[1] for turn in range(8)]
+    assert np.mean(np.bincount(np.concatenate(aside), minlength=4000) == 1) > 0.9
+    assert all(set(np.bincount(groups[rows])) <= {0, 2} for rows in aside)
+
+
+def test_noise_gets_waves_and_a_smooth_function_gets_bayesian_lm():
+    (x, y), (new, truth) = values(300), values(3000, 1)
+    x, new, noise = x.clip(-2, 2), new.clip(-2, 2), np.random.default_rng(5).normal(0, 0.3, 3300)
+    y, truth = (np.sin(v[:, 0]) + 0.5 * v[:, 1] for v in (x, new))
+    smooth = pt.NeuralRegressor(random_state=0).fit(x, y)
+    assert "by bayesian-lm, because the table is small" in smooth.choice_
+    assert np.std(smooth.predict(new) - truth) < 2e-3
+    noisy = pt.NeuralRegressor(random_state=0).fit(x, y + noise[:300])
+    assert "by scaled-adam" in noisy.choice_ and np.std(noisy.predict(new) - truth) < 0.15
+    for coverage in (0.5, 0.9):
+        low, high = noisy.predict_interval(new, coverage)
+        inside = np.mean((low <= truth + noise[300:]) & (truth + noise[300:] <= high))
+        assert coverage - 0.05 < inside < coverage + 0.08
+
+
+def test_the_default_beats_one_network_and_repeats_by_seed():
+    (x, y), (new, truth) = classes(300), classes(3000, 1)
+    fits = [pt.NeuralClassifier(model=m, random_state=0).fit(x, y) for m in ("auto", "auto", "mlp")]
+    assert same(fits[0].model_, fits[1].model_) and fits[2].choice_ is None
+    assert log_loss(np.log(fits[0].predict_proba(new) + 1e-300), truth) < 0.1
+
+
+@pytest.mark.parametrize(
+    "setting", [{"hidden": 4}, {"learning_rate": 0.01}, {"trainer": "sgd"}, {"objective": "f1"}]
+)
+def test_any_setting_of_the_network_or_trainer_means_one_mlp(setting):
+    from polytrain.estimators.recipe import Recipe
+
+    assert (Recipe(**setting).model_name, Recipe(max_steps=9).model_name) == ("mlp", "ensemble")
+
+
+@pytest.mark.parametrize("how", [{"trainer": "pso-bp"}, {"objective": "f1"}])
+def test_an_ensemble_takes_other_trainers_and_objectives(how):
+    fitted = pt.NeuralClassifier(model="ensemble", hidden=8, options={"members": 2}, **how)
+    fitted.set_params(max_steps=400, random_state=0).fit(*classes(300))
+    assert fitted.score(*classes(seed=1)) > 0.85
+
+
+def test_given_validation_rows_judge_and_are_never_trained_on():
+    (x, y), (held, truth) = values(300), values(40, 1)
+    fits = [
+        pt.NeuralRegressor(model="ensemble", max_steps=5, random_state=0).fit(x, y, X_val=held, y_val=v)
+        for v in (truth, truth + 100)
+    ]
+    assert same(*(fit.model_ for fit in fits))
+    misses = np.sort(np.abs(fits[0].predict(held) - truth))
+    low, high = fits[0].predict_interval(held, 0.9)
+    np.testing.assert_allclose((high - low) / 2, misses[36], rtol=1e-4)
+
+
+def test_the_command_explains_itself_resumes_exactly_and_writes_intervals(command, monkeypatch):
+    people().to_csv("a.csv", index=False)
+    fit = ["fit", "a.csv", "--target", "spend", "--drop", "bought"]
+    status, _, err = command(*fit, "--out", "whole")
+    metrics = json.loads(Path("whole/metrics.json").read_text())
+    assert status == 0 and metrics["choice"] in err and metrics["model"] == "ensemble"
+    assert list(metrics["importance"]) == ["age", "city", "visits"] and not metrics["diagnoses"]
+    assert all(row["holds"] for row in metrics["intervals"]) and len(metrics["intervals"]) == 4
+    command("predict", "whole", "a.csv", "--interval", "0.9", "--out", "p.csv")
+    written, loaded = pd.read_csv("p.csv"), pt.load("whole/model.ptm")
+    np.testing.assert_allclose(written[["lower", "upper"]].T, loaded.predict_interval(people()))
+    assert "at most 0.99" in command("predict", "whole", "a.csv", "--interval", "0.9999")[2]
+
+    from polytrain.loop.run import _Run
+
+    with monkeypatch.context() as patch:
+        patch.setattr(_Run, "_tell_user", lambda run, _: "interrupted" * (run.ledger.counts.step > 50))
+        assert command(*fit, "--out", "cut")[0] == 130
+    assert json.loads(command(*fit, "--out", "cut", "--resume", "--json")[1])["resumed_from"] > 50
+    assert same(jax.device_get(pt.load("cut/model.ptm").model_), loaded.model_)
+
+
+def test_no_validation_rows_means_no_intervals():
+    fitted = pt.NeuralRegressor(hidden=4, max_steps=5, validation_fraction=0).fit(*values())
+    with pytest.raises(pt.InputError, match="no rows were held out"):
+        fitted.predict_interval(values()[0])
