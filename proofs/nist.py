@@ -78,8 +78,13 @@ def digits(found, certified):
 
 
 def scipy_s(model, x, y, start, method):
-    tight = {"ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15, "max_nfev": 100_000, "jac": "cs"}
-    return least_squares(lambda b: model(np, x, b) - y, start, method=method, **tight).x
+    """With exact derivatives, by a complex step, and the tightest tolerances."""
+
+    def jacobian(b):
+        return np.transpose([model(np, x, b + 1e-100j * e).imag * 1e100 for e in np.eye(len(b))])
+
+    tight = {"ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15, "max_nfev": 100_000}
+    return least_squares(lambda b: model(np, x, b) - y, start, jacobian, method=method, **tight).x
 
 
 def main():

@@ -111,11 +111,11 @@ def test_a_correction_by_hand():
             np.testing.assert_allclose(result.model.b, start - step, rtol=1e-10)
 
 
-def test_strips_give_the_lower_triangle():
+def test_strips_give_the_upper_triangle():
     rows = np.random.default_rng(0).normal(size=(2 * system._STRIP + 37, 50)).astype(np.float32)
     with jax.enable_x64():
         product = jax.jit(lambda x: system._gram(x, True))(rows)
-    np.testing.assert_allclose(np.tril(product), np.tril(rows.astype(float) @ rows.T), atol=1e-11)
+    np.testing.assert_allclose(np.triu(product), np.triu(rows.astype(float) @ rows.T), atol=1e-11)
 
 
 SINC = (lambda x: (x, np.sinc(x)))(np.linspace(-3, 3, 200, dtype=np.float32)[:, None])

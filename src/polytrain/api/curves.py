@@ -1,6 +1,7 @@
 """`polytrain.curve_fit`."""
 
 import dataclasses
+import functools
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
@@ -19,6 +20,7 @@ from polytrain.objectives.curve import Curve, HostResiduals, Residuals, TracedRe
 from polytrain.objectives.function import Traced
 from polytrain.trainers import LevenbergMarquardt
 
+_CAUTIOUS = 1e3  # a first λ under which no parameter leaps to where it no longer matters
 _SINGULAR = 1e-10  # of the largest singular value, with the Jacobian's columns at length 1
 
 
@@ -49,7 +51,7 @@ def curve_fit(
     sigma: Any = None,
     absolute_sigma: bool = False,
     *,
-    max_steps: int = 10_000,
+    max_steps: int = 2000,
 ) -> CurveFit:
     """Fit `f(x, *parameters)` to `y` by Levenberg-Marquardt, in float64.
 
@@ -60,7 +62,7 @@ def curve_fit(
         p0: The parameters to start from.
         sigma: The standard deviation of each observation, or of all.
         absolute_sigma: Trust the size of `sigma`. Otherwise the residuals estimate the noise.
-        max_steps: After this many it warns, and `converged` is False.
+        max_steps: For each try. After this many it warns, and `converged` is False.
     """
     x, y, start = _numbers("x", x), _numbers("y", y), np.ravel(_numbers("p0", p0))
     sigma = _numbers("sigma", 1 if sigma is None else sigma)
@@ -70,20 +72,34 @@ def curve_fit(
         raise InputError(f"{y.size} observations cannot determine {len(start)} parameters.")
     with jax.enable_x64():
         objective = _objective(_curve(f, len(start)), x, y, start, 1 / sigma)
-        settings = loop.Settings(max_steps, batch_size=None)
-        trainer = LevenbergMarquardt(1.0, scaling="diagonal", max_damping=1e10)
-        run = loop.run(trainer, Problem(objective, start), settings=settings)
-        jacobian, residuals = map(np.asarray, _linearised(objective, run.model))
-        parameters = np.array(run.model)
-    if not (converged := run.stop_reason == "max_damping"):
-        cause = "was interrupted" if run.stop_reason == "interrupted" else "had not converged"
-        warnings.warn(f"curve_fit {cause} after {run.steps:,} steps.", stacklevel=2)
-    spare, squares = y.size - len(start), float(residuals @ residuals)
-    covariance = _covariance(
-        jacobian, 1 if absolute_sigma else squares / spare if spare else np.inf
+        fit = functools.partial(_fit, objective, start, absolute_sigma, max_steps)
+        best, reason = fit(_CAUTIOUS, "diagonal")
+        if reason != "interrupted" and not (best.converged and best.standard_errors.max() < np.inf):
+            other, _ = fit(None, "identity")
+            best = min(best, other, key=lambda x: x.residual_sum * (1 + 1e-9 * (not x.converged)))
+    if not best.converged:
+        warnings.warn(f"curve_fit had not converged after {best.steps:,} steps.", stacklevel=2)
+    return best
+
+
+def _fit(
+    objective: Residuals, start: Any, absolute: bool, steps: int, damping: Any, scaling: str
+) -> tuple[CurveFit, str]:
+    """One try, and why it stopped. With no `damping`, it starts in proportion to the loss."""
+    start = start / objective.unit
+    if damping is None:
+        damping = 1e-3 * float(np.sum(np.square(_linearised(objective, start)[1]))) or 1.0
+    trainer = LevenbergMarquardt(damping, scaling=scaling, max_damping=1e300)
+    run = loop.run(
+        trainer, Problem(objective, start), settings=loop.Settings(steps, batch_size=None)
     )
-    errors = np.sqrt(np.diag(covariance))
-    return CurveFit(parameters, errors, covariance, squares, spare, run.steps, converged)
+    jacobian, residuals = map(np.asarray, _linearised(objective, run.model))
+    spare, squares = len(residuals) - len(start), float(residuals @ residuals)
+    noise = 1 if absolute else squares / spare if spare else np.inf
+    covariance = _covariance(jacobian / objective.unit, noise)
+    found = np.array(run.model) * objective.unit, np.sqrt(np.diag(covariance)), covariance
+    converged = run.stop_reason == "max_damping"
+    return CurveFit(*found, squares, spare, run.steps, converged), run.stop_reason
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:
@@ -111,13 +127,11 @@ def _curve(f: Any, count: int) -> Curve:
 
 
 def _objective(curve: Curve, x: Any, y: Any, start: np.ndarray, precision: Any) -> Residuals:
-    observed, precision = y.ravel(), np.broadcast_to(precision, y.shape).ravel()
     try:
         program = jax.make_jaxpr(lambda p: jnp.asarray(curve(jnp.asarray(x), p), float).ravel())(
             start
         )
-        with np.errstate(all="ignore"):
-            traced = Traced(program)
+        traced = Traced(program)
     except Exception:  # not JAX; if it is simply wrong, the call below says how
         traced = None
     with np.errstate(all="ignore"):
@@ -126,11 +140,10 @@ def _objective(curve: Curve, x: Any, y: Any, start: np.ndarray, precision: Any) 
         raise InputError(f"f must return real numbers of y's shape {y.shape}, not {values.shape}.")
     if not np.isfinite(values).all():
         raise InputError("f is not finite at p0. Start from other parameters.")
+    shared = y.ravel(), np.broadcast_to(precision, y.shape).ravel(), np.where(start, abs(start), 1)
     if traced is None or traced.calls_python:
-        return HostResiduals(
-            observed, precision, curve, x, np.where(start, 1e-3 * abs(start), 1e-3)
-        )
-    return TracedResiduals(observed, precision, traced)
+        return HostResiduals(*shared, curve, x)
+    return TracedResiduals(*shared, traced)
 
 
 @compiled

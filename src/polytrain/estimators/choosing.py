@@ -11,8 +11,8 @@ from polytrain.trainers.then import Then, stages
 _MOST_EMBEDDINGS = 512  # of all the numbers together
 _MANY_ROWS = 5000
 _LM_ROWS, _LM_INPUTS, _LM_OUTPUTS = 2000, 16, 4
-_SMOOTH = 0.01  # the share of the variance that a smooth fit may leave
-_PROBED_ROWS = 600
+_SMOOTH = 0.05  # the share of the variance that a smooth fit may leave
+_PROBED_ROWS = 500
 
 
 class Sizes(NamedTuple):
@@ -36,7 +36,8 @@ def _mlp(trainer: Trainer | Then, sizes: Sizes) -> dict[str, Any]:
 
 def _ensemble(trainer: Trainer | Then, sizes: Sizes) -> dict[str, Any]:
     if any(_budgets(trainer, sizes)):
-        return {"members": 4, "ramps": 0, "waves": 0} | _mlp(trainer, sizes)
+        width = int(np.clip((sizes.rows * sizes.outputs) ** 0.4, 6, 16))
+        return {"members": 4, "hidden": (width, width), "activation": "tanh", "ramps": 0, "waves": 0}
     room = max(_MOST_EMBEDDINGS // max(sizes.numbers, 1), 1)
     # Waves can learn single rows by heart, which averaging mends in a value but not in a log loss.
     waves = 0 if sizes.classes else min(room // 3, 4)
@@ -54,28 +55,30 @@ def _budgets(trainer: Trainer | Then, sizes: Sizes) -> list[int | None]:
 
 def default_trainer(objective: str, rows: tuple[np.ndarray, ...], sizes: Sizes) -> tuple[str, str]:
     """The ensemble's trainer, and the reason for it. Only training rows are seen."""
-    small = sizes.rows <= _LM_ROWS and sizes.inputs <= _LM_INPUTS and sizes.outputs <= _LM_OUTPUTS
+    usual = "scaled-adam"
     if objective != "mse":
-        return "scaled-adam", "only a regression on squared error can favour Levenberg-Marquardt"
-    if not small:
-        return "scaled-adam", "the table is too large for Levenberg-Marquardt to pay"
-    left = roughness(*rows[:2])
-    found = f"a smooth surface through the other rows explains {max(1 - left, 0):.1%} of the target"
-    if left < _SMOOTH:
-        return "bayesian-lm", f"the table is small, and {found}, so precision matters most"
-    return "scaled-adam", f"{found}, which is too little for Levenberg-Marquardt to pay"
+        return usual, "that suits classes" if sizes.classes else f"that suits {objective}"
+    if sizes.rows > _LM_ROWS or sizes.inputs > _LM_INPUTS or sizes.outputs > _LM_OUTPUTS:
+        return usual, "the table is too large for Levenberg-Marquardt to pay"
+    sample = generator().permutation(sizes.rows)[:_PROBED_ROWS]
+    x, y = rows[0][sample].astype(float), rows[1][sample]
+    gaps = [np.abs(column[:, None] - column) for column in x.T]
+    smooth = _unexplained(np.mean(np.square(gaps), 0), y, (0.25, 2, 16))
+    found = f"a smooth surface explains {max(1 - smooth, 0):.1%} of the target's variance"
+    if smooth > _SMOOTH:
+        return usual, f"{found}, which is too little for Levenberg-Marquardt to pay"
+    if _unexplained(np.mean(gaps, 0), y, (4,)) <= smooth:
+        return usual, "a surface with corners fits the target better than a smooth one"
+    return "bayesian-lm", f"the table is small and {found}, so precision matters most"
 
 
-def roughness(inputs: np.ndarray, targets: np.ndarray) -> float:
-    """The least leave-one-out error of kernel ridge regression, over some widths and penalties."""
-    rows = generator().permutation(len(inputs))[:_PROBED_ROWS]
-    x, y = inputs[rows].astype(float), targets[rows]
-    squares = (x**2).sum(1)
-    distances, least = (squares[:, None] + squares - 2 * x @ x.T) / x.shape[1], np.inf
-    for width in (0.5, 2, 8):
+def _unexplained(distances: np.ndarray, targets: np.ndarray, widths: tuple[float, ...]) -> float:
+    """The least leave-one-out error of ridge regression with the kernel exp(−distance / width)."""
+    errors = []
+    for width in widths:
         values, vectors = np.linalg.eigh(np.exp(-distances / width))
-        for penalty in (1e-6, 1e-4, 1e-2):
+        for penalty in np.logspace(-8, 0, 9):
             inverse = vectors / (values + penalty)
-            misses = inverse @ (vectors.T @ y) / (inverse * vectors).sum(1, keepdims=True)
-            least = min(least, np.mean(misses**2))
-    return float(least)
+            misses = inverse @ (vectors.T @ targets) / (inverse * vectors).sum(1, keepdims=True)
+            errors.append(np.mean(misses**2))
+    return float(min(errors))

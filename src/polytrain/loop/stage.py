@@ -12,6 +12,7 @@ from polytrain.core.compiled import floats_as_arrays
 from polytrain.core.devices import Devices
 from polytrain.core.protocols import Offer, Problem, Trainer
 from polytrain.core.random import key_words
+from polytrain.core.threads import blas_threads
 from polytrain.loop import programs
 from polytrain.loop.ledger import Counts
 from polytrain.loop.order import Order
@@ -53,6 +54,7 @@ class Stage:
         self.noisy, self.devices = plan.batch_size is not None, Devices(plan.devices, plan.stacked)
         self._problem, self._data, self._default_steps = problem, data, plan.steps
         self._capacity, self.most_evaluations = _CHUNK_STEPS, plan.evaluations
+        self._blas_threads = plan.blas_threads
         if self.noisy:
             self._capacity = min(max(_CHUNK_ROW_NUMBERS // self.batch_rows, 16), _CHUNK_STEPS)
         self.seconds_per_step, self.idle = math.inf, not plan.steps
@@ -116,8 +118,10 @@ class Stage:
         progress = self.progress(counts, np.arange(self._capacity)).astype(real)
         scale = real.type(self._data.rows / self.batch_rows)
         chunk = programs.Chunk(self._key, np.uint32(first), np.int32(count), progress, rows, scale)
-        state, solution, log, taken, halts = programs.advance(state, *self._placed, chunk)
-        return Advanced(state, solution, np.asarray(log)[: int(taken)].astype(float), reason(halts))
+        with blas_threads(self._blas_threads):
+            state, solution, log, taken, halts = programs.advance(state, *self._placed, chunk)
+            log = np.asarray(log)[: int(taken)].astype(float)
+        return Advanced(state, solution, log, reason(halts))
 
 
 def reason(halts: dict[str, Any]) -> str | None:

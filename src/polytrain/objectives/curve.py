@@ -15,6 +15,7 @@ from polytrain.core.protocols import Objective, Offer
 from polytrain.objectives.function import Traced
 
 _STEP = 6e-6  # the cube root of float64's rounding error, which suits central differences
+_NEAR_ZERO = 1e-3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,10 +30,14 @@ class Curve:
 
 
 class Residuals(Objective):
-    """Half the sum of squares of (values − observed)·precision. A candidate is the parameters."""
+    """Half the sum of squares of (values − observed)·precision.
+
+    A candidate is the parameters, each in its `unit`.
+    """
 
     observed: Array
     precision: Array
+    unit: Array
 
     @property
     def offers(self) -> frozenset[Offer]:
@@ -66,7 +71,7 @@ class TracedResiduals(Residuals):
     traced: Traced
 
     def values(self, parameters: Array) -> Array:
-        return self.traced.at(parameters)
+        return self.traced.at(parameters * self.unit)
 
     def derivatives(self, parameters: Array) -> Array:
         # As at x = 0 in x**b, where the limit is 0 but the chain rule gives 0·∞.
@@ -78,13 +83,12 @@ class HostResiduals(Residuals):
 
     curve: Curve = eqx.field(static=True)
     x: Array
-    typical: Array  # the size of each parameter, for when it is near 0
 
     def values(self, parameters: Array) -> Array:
         return self._at(parameters[None])[0]
 
     def derivatives(self, parameters: Array) -> Array:
-        steps = _STEP * jnp.maximum(jnp.abs(parameters), self.typical)
+        steps = _STEP * jnp.maximum(jnp.abs(parameters), _NEAR_ZERO)
         offsets = jnp.concatenate([jnp.zeros((1, len(steps))), jnp.diag(steps), -jnp.diag(steps)])
         middle, above, below = jnp.split(self._at(parameters + offsets), [1, 1 + len(steps)])
         sides = jnp.stack([above - middle, middle - below])  # one may be outside the domain
@@ -105,6 +109,6 @@ class HostResiduals(Residuals):
                     continue
             return values[..., None].view(np.uint32)
 
-        words = (jax.lax.bitcast_convert_type(x, np.uint32) for x in (self.x, rows))
+        words = (jax.lax.bitcast_convert_type(x, np.uint32) for x in (self.x, rows * self.unit))
         pairs = jax.pure_callback(call, jax.ShapeDtypeStruct((*shape, 2), np.uint32), *words)
         return jax.lax.bitcast_convert_type(pairs, np.float64)

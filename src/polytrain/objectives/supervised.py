@@ -103,16 +103,17 @@ class Supervised(Objective):
         assert isinstance(loss, ExampleLoss)
         like = trees.set_inference(candidate, True)
 
-        def one(x: Any, target: Array, weight: Array) -> tuple[Array, Array]:
+        def one(x: Any, target: Array, weight: Array) -> tuple[Any, Array]:
             weights, rest = trees.split_weights(like)
             output, pull = jax.vjp(lambda w: infer(trees.join(w, rest), x), weights)
             factor, residuals = loss.gauss_newton(output, target)
             seeds = (jnp.sqrt(weight) * factor).reshape(-1, *output.shape).astype(output.dtype)
-            rows = jax.vmap(lambda seed: trees.flatten(pull(seed)))(seeds)
-            return rows, jnp.sqrt(weight) * residuals
+            return jax.vmap(pull, out_axes=-1)(seeds), jnp.sqrt(weight) * residuals
 
-        jacobian, residuals = jax.vmap(one)(*batch)
-        return jacobian.reshape(-1, len(genes)), residuals.ravel().astype(genes.dtype)
+        # With the examples last, Jᵀ is written once, in the layout that its products want.
+        parts, residuals = jax.vmap(one, out_axes=-1)(*batch)
+        columns = [x.reshape(-1, residuals.size) for x in jax.tree.leaves(parts)]
+        return jnp.concatenate(columns, dtype=genes.dtype).T, residuals.ravel().astype(genes.dtype)
 
     def pulled_back(self, candidate: Any, moved: Any, batch: Batch) -> Array:
         def outputs(model: Any) -> Array:

@@ -1,20 +1,22 @@
 """Levenberg-Marquardt with a weight penalty that the data choose."""
 
+import dataclasses
+
 import jax.numpy as jnp
 from jax import Array
 
 from polytrain.core.batch import Batch
 from polytrain.core.errors import InputError
-from polytrain.core.protocols import Problem
+from polytrain.core.protocols import Plan, Problem
 from polytrain.trainers.second_order.damped import Damped, LevenbergMarquardt
 from polytrain.trainers.second_order.system import System
 
-_FIRST_PENALTY = 1e-6  # as a share of the loss
+_FIRST_PENALTY = 1e-4  # as a share of the loss
 _FASTEST_RISE = 1.5
 
 
 class BayesianLM(LevenbergMarquardt):
-    """LM on loss + ρ/2·‖w‖², with ρ set by MacKay's evidence (1992). It needs no validation rows.
+    """LM on loss + ρ/2·‖w‖², with ρ set by MacKay's evidence (1992).
 
     Before each step, γ = Σ e/(e + ρ) over the eigenvalues e of JᵀJ counts the parameters that the
     data determine. With n residuals, ρ becomes 2γ·loss/((n − γ)·‖w‖²), which is 2α/(nβ) in
@@ -35,6 +37,10 @@ class BayesianLM(LevenbergMarquardt):
 
     def weight_budget(self, rows: int, outputs: int) -> int:
         return min(max(2 * rows * outputs, 64), 1000)
+
+    def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
+        """Validation often worsens until the penalty has settled, so it is given longer."""
+        return dataclasses.replace(super().plan(problem, data, batch_size), patience=50)
 
     def init(self, problem: Problem, key: Array) -> Damped:
         state = super().init(problem, key)

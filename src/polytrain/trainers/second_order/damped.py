@@ -30,6 +30,7 @@ from polytrain.trainers.second_order.system import Factor, System, gauss_newton,
 MAX_SYSTEM = 12_000  # the side of the matrix that is factorised
 MAX_JACOBIAN = 1 << 28  # numbers, when the whole Jacobian has to be held
 _STEP_FLOPS = 6e10  # what "auto" lets a step cost before it turns to mini-batches
+_WORTH_THREADS = 2000  # a side
 _PULLED_ROWS = 8192
 _TRIES = 10
 # As shares of the curvature's trace: the range of λ, and the least that float32 resolves.
@@ -67,7 +68,7 @@ class LevenbergMarquardt(Trainer):
     float32.
     """
 
-    damping: float = 1.0
+    damping: float = 0.1
     shrink: float = 2.0
     grow: float = 4.0
     _: dataclasses.KW_ONLY
@@ -114,7 +115,8 @@ class LevenbergMarquardt(Trainer):
         if self.min_gradient is not None:
             halts["min_gradient"] = state.slope <= self.min_gradient
         if self.max_damping is not None:
-            halts["max_damping"] = state.damping >= jnp.minimum(self.max_damping, _range(state)[1])
+            most = jnp.minimum(self.max_damping, _range(state)[1])
+            halts["max_damping"] = (state.damping >= most) & ~jnp.isnan(state.loss)
         return halts
 
     def plan(self, problem: Problem, data: Batch, batch_size: int | str | None) -> Plan:
@@ -129,7 +131,8 @@ class LevenbergMarquardt(Trainer):
             )
         held = 5 * min(size, residuals) ** 2 + 2 * size * min(residuals, size)
         check_memory(8.0 * held, name, size, "weights", ", or trainer='adam'")
-        return Plan(rows, steps=200, check_every=1, patience=20)
+        threads = 1 if min(size, residuals) < _WORTH_THREADS else None
+        return Plan(rows, steps=200, check_every=1, patience=20, blas_threads=threads)
 
     def init(self, problem: Problem, key: Array) -> Damped:
         weights = trees.flatten(problem.start)

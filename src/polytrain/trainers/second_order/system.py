@@ -6,7 +6,6 @@ the precision that the model, or any other code, sees.
 """
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -21,8 +20,7 @@ from polytrain.core.compiled import in_64_bits
 from polytrain.core.protocols import Objective
 
 _CHUNK_FLOATS = 1 << 21
-_CHUNK_RESIDUALS = 1024
-_STRIP, _MOST_STRIPS = 160, 8
+_STRIP, _MOST_STRIPS = 160, 6
 
 
 def _in_float64(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,7 +35,7 @@ def _in_float64(function: Callable[..., Any]) -> Callable[..., Any]:
 class System(NamedTuple):
     """The curvature H and the gradient g, for weights measured in units of 1/√`scales`."""
 
-    matrix: Array  # the lower triangle of H; in sample space, of JJᵀ
+    matrix: Array  # the upper triangle of H; in sample space, of JJᵀ
     vector: Array  # g; in sample space, r
     scales: Array
     jacobian: Array | None = None  # only in sample space
@@ -68,14 +66,15 @@ class System(NamedTuple):
 
         def cholesky(dtype: Any) -> Array:
             damped = self.matrix + shift * jnp.eye(len(self.matrix))
-            return jax.lax.linalg.cholesky(damped.astype(dtype), symmetrize_input=False)
+            # LAPACK reads by columns, so these transposes save two copies and cost nothing.
+            return jax.lax.linalg.cholesky(damped.astype(dtype).T, symmetrize_input=False).T
 
         return Factor(self, _in_either(wide, cholesky), shift)
 
 
 class Factor(NamedTuple):
     system: System
-    lower: Array
+    upper: Array
     shift: Array
 
     @_in_float64
@@ -93,12 +92,12 @@ class Factor(NamedTuple):
     @_in_float64
     def effective_size(self) -> Array:
         """The sum of e/(e + shift) over the eigenvalues e of H."""
-        size = len(self.lower)
-        inverse = jax.scipy.linalg.solve_triangular(self.lower, jnp.eye(size), lower=True)
+        size = len(self.upper)
+        inverse = jax.scipy.linalg.solve_triangular(self.upper.T, jnp.eye(size), lower=True)
         return (size - self.shift * jnp.sum(inverse**2)).astype(self.shift.dtype)
 
     def _divide(self, vector: Array) -> Array:
-        return jax.scipy.linalg.cho_solve((self.lower, True), vector)
+        return jax.scipy.linalg.cho_solve((self.upper.T, True), vector)
 
 
 def gauss_newton(
@@ -113,12 +112,12 @@ def gauss_newton(
     def products(chunk: Batch) -> Array:
         with jax.enable_x64(precision):
             jacobian, residuals = objective.linearise(model, chunk)
-        return _gram(jnp.concatenate([jacobian.T, residuals[None]]), wide)
+        return _gram(jacobian.T, wide, residuals[None])
 
-    rows = max(_CHUNK_FLOATS // size, _CHUNK_RESIDUALS) // per_row
+    rows = max(_CHUNK_FLOATS // size, 2 * size) // per_row
     with jax.enable_x64():
         total = summed(products, batch, rows)
-        return System.of(total[:size, :size], total[size, :size], scales)
+        return System.of(total[:size, :size], total[:size, size], scales)
 
 
 def summed(function: Callable[[Batch], Array], batch: Batch, most: int) -> Array:
@@ -146,19 +145,20 @@ def _in_sample_space(jacobian: Array, residuals: Array, scales: Array, wide: Any
     return System(_gram(jacobian, wide), residuals.astype(float), scales, jacobian)
 
 
-def _gram(rows: Array, wide: Any) -> Array:
-    """The lower triangle of `rows @ rows.T`, in strips that skip most of the upper one."""
-    size = len(rows)
-    strips = min(max(size // _STRIP, 1), _MOST_STRIPS)
-    ends = [*(size * i // strips // 16 * 16 for i in range(strips)), size]
+def _gram(rows: Array, wide: Any, *more: Array) -> Array:
+    """The upper triangle of A·Aᵀ, where A is `rows` and then `more`, a block at a time."""
+    count = min(max(len(rows) // _STRIP, 1), _MOST_STRIPS)
+    *strips, last = jnp.split(rows, [len(rows) * i // count // 16 * 16 for i in range(1, count)])
+    strips.append(jnp.concatenate([last, *more]))
 
     def product(dtype: Any) -> Array:
-        a = rows.astype(dtype)
-        parts = [
-            jnp.matmul(a[start:end], a[:end].T, precision="highest")
-            for start, end in itertools.pairwise(ends)
-        ]
-        return jnp.concatenate([jnp.pad(x, [(0, 0), (0, size - x.shape[1])]) for x in parts])
+        def block(i: int, j: int) -> Array:
+            if j < i:
+                return jnp.zeros((len(cast[i]), len(cast[j])), dtype)
+            return jnp.matmul(cast[i], cast[j].T, precision="highest")
+
+        cast = [strip.astype(dtype) for strip in strips]
+        return jnp.block([[block(i, j) for j in range(count)] for i in range(count)])
 
     return _in_either(wide, product)
 
