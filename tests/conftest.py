@@ -3,6 +3,8 @@ import sys
 
 # Two devices on any machine, so that the sharded paths are always the ones under test.
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+# Most of the suite's time is spent compiling programs that then run only briefly.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=1")
 
 import hypothesis
 import pytest

@@ -14,8 +14,10 @@ from polytrain.core.protocols import Offer
 from polytrain.trainers.then import stages
 
 every_trainer = pytest.mark.parametrize("name", together(pt.names("trainer")))
-# What `Search` does the same for every searcher is tried on two of them.
-KINDS = [name for name in pt.names("trainer") if name not in pt.names("searcher")] + ["es", "ga"]
+# What `Search` and `Gradient` do the same for every searcher or optimiser is tried on a few.
+ALIKE = ["sgd", "momentum", "adagrad", "rmsprop", "delta-bar-delta", "quickprop", "optax"]
+ALIKE += ["gauss-newton", *pt.names("searcher")]
+KINDS = [name for name in pt.names("trainer") if name not in ALIKE] + ["es", "ga"]
 every_kind = pytest.mark.parametrize("name", KINDS)
 DATA = classes()
 

@@ -9,13 +9,18 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import arrays, classes, key, log_loss, people, same, values
+from sklearn.linear_model import Ridge
+from support import arrays, classes, key, log_loss, mlp, people, same, values
 
 import polytrain as pt
 from polytrain.api import registry
 from polytrain.core.compiled import map_arrays
+from polytrain.core.trees import weight_leaves, with_weights
 from polytrain.data.split import split
+from polytrain.estimators.choosing import Sizes, default_trainer
 from polytrain.estimators.holding import Folds
+from polytrain.estimators.recipe import Recipe
+from polytrain.loop.run import _Run
 from polytrain.objectives import CrossEntropy
 from polytrain.objectives.bags import dealt
 
@@ -27,31 +32,50 @@ def member(model, number):
 
 
 def test_an_ensemble_by_hand():
-    model = pt.models.ensemble(3, 2, members=2, hidden=5, waves=2, numbers=2, key=key())
     draw = np.random.default_rng(0).normal
-    model, x, total = map_arrays(lambda a: a + 0.1 * draw(size=a.shape), model), draw(size=3), 0
-    for emphasis, frequency, phase, w1, b1, w2, b2 in (arrays(member(model, i)) for i in (0, 1)):
-        clipped, scale = 3 * x / np.sqrt(9 + x**2), 1 + 10 * emphasis
+    rows, x, total = draw(size=(201, 3)), draw(size=3), 0
+    model = pt.models.ensemble(3, 2, 2, 5, ramps=4, waves=2, numbers=2, key=key()).primed(rows)
+    model = with_weights(model, [w + 0.1 * draw(size=w.shape) for w in weight_leaves(model)])
+    rows, clipped = (5 * v / np.sqrt(25 + v**2) for v in (rows[:, :2], x))
+    for i, shift in enumerate((-0.25, 0.25)):
+        scales, frequency, phase, w1, b1, w2, b2 = map(np.asarray, weight_leaves(member(model, i)))
+        edges = np.quantile(rows, np.clip((np.arange(5) + shift) / 4, 0, 1), 0, method="nearest")
+
+        def ramps(v, edges=edges):
+            return np.clip((v[..., None, :2] - edges[:-1]) / np.diff(edges, axis=0), 0, 1)
+
+        rising = scales[3:5, 0] * (ramps(clipped) - ramps(rows).mean(0))
         t = (frequency * clipped[[0, 1, 0, 1]] + phase) % 1
         wave = np.where(t < 0.5, 16 * t * (0.5 - t), -16 * (t - 0.5) * (1 - t))
         np.testing.assert_allclose(wave, np.sin(2 * np.pi * t), atol=0.06)
-        inputs = np.r_[scale * clipped, 0.5 * scale[[0, 1, 0, 1]] * wave]
+        inputs = np.r_[scales[:3, 0] * clipped, rising.ravel(), scales[[5, 6, 5, 6], 0] * wave / 2]
         total += w2 @ np.maximum(w1 @ inputs + b1, 0) + b2
     np.testing.assert_allclose(pt.predict(model, x[None])[0], total / 2, atol=1e-5)
+
+
+def test_scaled_adam_settles_on_ridge_regression_with_the_noise_that_is_left():
+    x, y = values(40)
+    y = y + np.random.default_rng(3).normal(size=40)
+    trainer = registry.as_trainer("scaled-adam", learning_rate=0.02, prior=10.0)
+    result = pt.train(mlp(4, 1, ()), (x, y), "mse", trainer, steps=3000)
+    ridge = Ridge(10 * result.history["loss"][-1] / 2 / (2 / 4)).fit(x, y)
+    np.testing.assert_allclose(result.model.layers[0].weight[0], ridge.coef_, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["gd", "lm"])
 def test_each_member_trains_and_is_judged_on_its_own_rows_alone(name):
     (x, y), w = classes(60), np.linspace(1, 3, 60)
     kept, aside = [np.arange(45), np.arange(12, 60)], [np.arange(45, 60), np.arange(12)]
-    model = pt.models.ensemble(4, 2, 2, 6, "tanh", waves=0, key=key())
+    model = pt.models.ensemble(4, 2, 2, 6, "tanh", ramps=0, waves=0, key=key())
     folds = Folds((x, y, w), kept, aside)
     job = folds.job(model, CrossEntropy(), registry.as_trainer(name), 0)
     result, scores = pt.train(**job, steps=4, check_every=4), []
     outputs = folds.outputs(result.model)[0]
     for i, (rows, held) in enumerate(zip(kept, aside, strict=True)):
         data, validation = ((x[r], y[r], w[r]) for r in (rows, held))
-        alone = pt.train(member(model, i), data, "auto", name, steps=4, validation=validation, check_every=4)
+        alone = pt.train(
+            member(model, i), data, "auto", name, steps=4, validation=validation, check_every=4
+        )
         for ours, theirs in zip(arrays(member(result.model, i)), arrays(alone.model), strict=True):
             np.testing.assert_allclose(ours, theirs, atol=2e-4)
         own = outputs[12:] if i == 0 else outputs[:12]
@@ -77,13 +101,15 @@ def test_turns_set_aside_nearly_every_row_once_and_divide_no_group():
     assert all(set(np.bincount(groups[rows])) <= {0, 2} for rows in aside)
 
 
-def test_noise_gets_waves_and_a_smooth_function_gets_bayesian_lm():
+def test_only_a_smooth_function_gets_bayesian_lm_and_intervals_cover():
     (x, y), (new, truth) = values(300), values(3000, 1)
     x, new, noise = x.clip(-2, 2), new.clip(-2, 2), np.random.default_rng(5).normal(0, 0.3, 3300)
     y, truth = (np.sin(v[:, 0]) + 0.5 * v[:, 1] for v in (x, new))
     smooth = pt.NeuralRegressor(random_state=0).fit(x, y)
     assert "by bayesian-lm, because the table is small" in smooth.choice_
     assert np.std(smooth.predict(new) - truth) < 2e-3
+    sizes, stairs = Sizes(300, 4, 4, 1), np.sign(x[:, :1]) + x[:, 1:2] / 10
+    assert default_trainer("mse", (x[:, :2], stairs), sizes)[0] == "scaled-adam"
     noisy = pt.NeuralRegressor(random_state=0).fit(x, y + noise[:300])
     assert "by scaled-adam" in noisy.choice_ and np.std(noisy.predict(new) - truth) < 0.15
     for coverage in (0.5, 0.9):
@@ -92,19 +118,20 @@ def test_noise_gets_waves_and_a_smooth_function_gets_bayesian_lm():
         assert coverage - 0.05 < inside < coverage + 0.08
 
 
-def test_the_default_beats_one_network_and_repeats_by_seed():
+def test_the_default_beats_one_network_on_sharp_turns_and_repeats_by_seed():
     (x, y), (new, truth) = classes(300), classes(3000, 1)
+    y, truth = (np.sin(5 * v[:, 0]) + v[:, 1] > 0 for v in (x, new))
+    truth = truth.astype(int)
     fits = [pt.NeuralClassifier(model=m, random_state=0).fit(x, y) for m in ("auto", "auto", "mlp")]
     assert same(fits[0].model_, fits[1].model_) and fits[2].choice_ is None
-    assert log_loss(np.log(fits[0].predict_proba(new) + 1e-300), truth) < 0.1
+    losses = [log_loss(np.log(fit.predict_proba(new) + 1e-300), truth) for fit in fits]
+    assert losses[0] < losses[2]
 
 
 @pytest.mark.parametrize(
     "setting", [{"hidden": 4}, {"learning_rate": 0.01}, {"trainer": "sgd"}, {"objective": "f1"}]
 )
 def test_any_setting_of_the_network_or_trainer_means_one_mlp(setting):
-    from polytrain.estimators.recipe import Recipe
-
     assert (Recipe(**setting).model_name, Recipe(max_steps=9).model_name) == ("mlp", "ensemble")
 
 
@@ -118,7 +145,9 @@ def test_an_ensemble_takes_other_trainers_and_objectives(how):
 def test_given_validation_rows_judge_and_are_never_trained_on():
     (x, y), (held, truth) = values(300), values(40, 1)
     fits = [
-        pt.NeuralRegressor(model="ensemble", max_steps=5, random_state=0).fit(x, y, X_val=held, y_val=v)
+        pt.NeuralRegressor(model="ensemble", max_steps=5, random_state=0).fit(
+            x, y, X_val=held, y_val=v
+        )
         for v in (truth, truth + 100)
     ]
     assert same(*(fit.model_ for fit in fits))
@@ -140,10 +169,10 @@ def test_the_command_explains_itself_resumes_exactly_and_writes_intervals(comman
     np.testing.assert_allclose(written[["lower", "upper"]].T, loaded.predict_interval(people()))
     assert "at most 0.99" in command("predict", "whole", "a.csv", "--interval", "0.9999")[2]
 
-    from polytrain.loop.run import _Run
-
     with monkeypatch.context() as patch:
-        patch.setattr(_Run, "_tell_user", lambda run, _: "interrupted" * (run.ledger.counts.step > 50))
+        patch.setattr(
+            _Run, "_tell_user", lambda run, _: "interrupted" * (run.ledger.counts.step > 50)
+        )
         assert command(*fit, "--out", "cut")[0] == 130
     assert json.loads(command(*fit, "--out", "cut", "--resume", "--json")[1])["resumed_from"] > 50
     assert same(jax.device_get(pt.load("cut/model.ptm").model_), loaded.model_)

@@ -37,7 +37,13 @@ def _mlp(trainer: Trainer | Then, sizes: Sizes) -> dict[str, Any]:
 def _ensemble(trainer: Trainer | Then, sizes: Sizes) -> dict[str, Any]:
     if any(_budgets(trainer, sizes)):
         width = int(np.clip((sizes.rows * sizes.outputs) ** 0.4, 6, 16))
-        return {"members": 4, "hidden": (width, width), "activation": "tanh", "ramps": 0, "waves": 0}
+        return {
+            "members": 4,
+            "hidden": (width, width),
+            "activation": "tanh",
+            "ramps": 0,
+            "waves": 0,
+        }
     room = max(_MOST_EMBEDDINGS // max(sizes.numbers, 1), 1)
     # Waves can learn single rows by heart, which averaging mends in a value but not in a log loss.
     waves = 0 if sizes.classes else min(room // 3, 4)

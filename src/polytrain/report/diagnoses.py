@@ -76,8 +76,7 @@ def _gradients(run: Figures) -> Iterator[Diagnosis]:
 def _divergence(run: Figures) -> Iterator[Diagnosis]:
     loss, unit = run.training, run.constant or abs(run.training[0])
     late = np.median(loss[-(len(loss) // 10 + 1) :])
-    least = min(loss.min(), run.constant or np.inf)
-    if len(loss) > 1 and late > loss.min() + _RISE * unit and late > 1.5 * least:
+    if late - loss.min() > _RISE * max(unit, abs(loss.min())):
         yield Diagnosis(
             "divergence",
             f"The training loss rose from {loss.min():.3g} to {late:.3g}.",

@@ -91,7 +91,7 @@ def adam(
 
 @_with_techniques
 def scaled_adam(
-    learning_rate: float = 0.1, prior: float = 0.2, schedule: str = "one-cycle", **more: Any
+    learning_rate: float = 0.1, prior: float = 1.0, schedule: str = "one-cycle", **more: Any
 ) -> Gradient:
     """The ensemble's trainer: a short cycle of Adam, with a prior that more rows outweigh."""
     return ScaledAdam(learning_rate, prior, schedule, **more)

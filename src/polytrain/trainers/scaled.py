@@ -15,6 +15,7 @@ from polytrain.core.protocols import Plan, Problem, Tick
 from polytrain.trainers.gradient import Gradient, Slope
 
 _VECTOR_PACE = 0.1
+_LEAST_NOISE = 0.1  # or a network that separates the classes would grow ever surer
 _LOOKS, _PATIENCE = 25, 10
 _STEPS_PER_ROOT = 20  # of the number of rows
 _FEWEST_STEPS, _FEWEST_EPOCHS = 400, 3
@@ -24,9 +25,9 @@ class ScaledAdam(Gradient):
     """One short cycle of Adam under a Gaussian prior, both scaled to each layer's width.
 
     A matrix's unit is √(2 / fan-in), the spread of He's start. Its rate is `learning_rate` units,
-    and its penalty `prior`/2·Σ(w / unit)² / rows, so that the data outweigh it as they grow. Unless
-    the loss is a likelihood, the penalty is multiplied by the loss, which stands for the noise.
-    Vectors have a tenth of the rate and no penalty.
+    and its penalty `prior`/2·noise·Σ(w / unit)² / rows. So a noisy target is fitted simply, until
+    the rows outweigh that. The noise is the batch's loss, plus 0.1 for a likelihood. Vectors have
+    a tenth of the rate and no penalty.
     """
 
     prior: float
@@ -47,7 +48,7 @@ class ScaledAdam(Gradient):
 
     def slope(self, model: Any, problem: Problem, batch: Batch, tick: Tick) -> Slope:
         slope = super().slope(model, problem, batch, tick)
-        noise = 1 if problem.objective.likelihood else jnp.abs(slope.report.loss)
+        noise = jnp.abs(slope.report.loss) + _LEAST_NOISE * problem.objective.likelihood
         pull = self.prior * noise * problem.coverage / batch.rows
         pairs = zip(slope.gradient, trees.weight_leaves(model), strict=True)
         return slope._replace(
