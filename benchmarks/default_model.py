@@ -2,9 +2,11 @@
 
     python benchmarks/default_model.py [MODEL ...] [--keep FILE]
 
-Each fit runs in a process of its own, so polytrain compiles every time. The clock covers `fit`
-and `predict`, and not imports. `--keep` names a JSON file of results: the models that are named
-are run again, and the others are read from it. All five take about an hour on two cores.
+Each fit runs in a process of its own, so polytrain compiles every time; under
+polytrain-warm, a table's three splits share one. The clock covers `fit` and `predict`, and not
+imports.
+`--keep` names a JSON file of results: the models that are named
+are run again, and the others are read from it. All of them take about an hour on two cores.
 """
 
 import argparse
@@ -19,6 +21,7 @@ from common import geometric_mean, header, isolated, row, verdict
 from real_tables import CONFIRMED_ON, DEVELOPED_ON, JOBS, error, split, text_columns
 
 SEEDS = 0, 1, 2
+SHARED = "polytrain-warm"
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -75,6 +78,7 @@ def sklearn(classes, x, y, seed):
 
 MODELS = {
     "polytrain": polytrain,
+    SHARED: polytrain,
     "CatBoost": catboost,
     "RealMLP-TD": realmlp,
     "LightGBM": lightgbm,
@@ -92,6 +96,10 @@ def one_fit(model, name, seed):
     estimator.fit(x, y)
     predicted = estimator.predict_proba(new) if classes else estimator.predict(new)
     return error(name, np.asarray(predicted), truth), time.perf_counter() - start
+
+
+def fits(model, name, seeds):
+    return [one_fit(model, name, seed) for seed in seeds]
 
 
 def summarise(results):
@@ -125,7 +133,10 @@ def main(models, keep):
     results |= {model: {} for model in models}
     for name in JOBS:  # side by side, so that a slow spell of the machine falls on all alike
         for model in models:
-            results[model][name] = [isolated(one_fit, model, name, seed) for seed in SEEDS]
+            groups = [SEEDS] if model == SHARED else [[seed] for seed in SEEDS]
+            results[model][name] = [
+                x for seeds in groups for x in isolated(fits, model, name, seeds)
+            ]
             if keep:
                 keep.write_text(json.dumps(results))
     summarise({model: results[model] for model in MODELS if model in results})

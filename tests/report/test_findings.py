@@ -66,7 +66,13 @@ PLANTED = {
     "vanishing gradients": [*DEEP, "--trainer", "sgd", *settings("activation=sigmoid")],
     "exploding gradients": [*DEEP, *settings("init=sparse")],
     "plateau": ["--hidden", "16", "--trainer", "sgd", *settings("learning_rate=1e-7")],
-    "divergence": ["--hidden", "0", "--trainer", "gd", *settings("learning_rate=0.9", "schedule=constant")],
+    "divergence": [
+        "--hidden",
+        "0",
+        "--trainer",
+        "gd",
+        *settings("learning_rate=0.9", "schedule=constant"),
+    ],
     "overfitting": ["--hidden", "64,64", *settings("validation_fraction=0")],
     "overfitting, seen by validation": ["--trainer", "lm", *settings("patience=none")],
 }

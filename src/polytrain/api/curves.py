@@ -140,7 +140,8 @@ def _objective(curve: Curve, x: Any, y: Any, start: np.ndarray, precision: Any) 
         raise InputError(f"f must return real numbers of y's shape {y.shape}, not {values.shape}.")
     if not np.isfinite(values).all():
         raise InputError("f is not finite at p0. Start from other parameters.")
-    shared = y.ravel(), np.broadcast_to(precision, y.shape).ravel(), np.where(start, abs(start), 1)
+    unit = np.where(start, abs(start), 1)
+    shared: tuple[Any, Any, Any] = y.ravel(), np.broadcast_to(precision, y.shape).ravel(), unit
     if traced is None or traced.calls_python:
         return HostResiduals(*shared, curve, x)
     return TracedResiduals(*shared, traced)

@@ -35,7 +35,9 @@ def pretrain(
         raise InputError("pretrain keeps no checkpoint.")
     rows = {"data": as_batch(data)}
     rows |= {} if validation is None else {"validation": as_batch(validation, "validation ")}
-    (*hidden, head), norms, layers, trained = model.layers, [], [], model
+    (*hidden, head), trained = model.layers, model
+    layers: list[Any] = []
+    norms: list[Any] = []
     for depth, layer in enumerate(hidden):
         if depth:
             below = _with(trained, (layers[-1], eqx.nn.Identity()), trained.norms)

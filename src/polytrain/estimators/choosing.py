@@ -63,7 +63,7 @@ def default_trainer(objective: str, rows: tuple[np.ndarray, ...], sizes: Sizes) 
     """The ensemble's trainer, and the reason for it. Only training rows are seen."""
     usual = "scaled-adam"
     if objective != "mse":
-        return usual, "that suits classes" if sizes.classes else f"that suits {objective}"
+        return usual, "Levenberg-Marquardt pays only on a small, smooth regression by squared error"
     if sizes.rows > _LM_ROWS or sizes.inputs > _LM_INPUTS or sizes.outputs > _LM_OUTPUTS:
         return usual, "the table is too large for Levenberg-Marquardt to pay"
     sample = generator().permutation(sizes.rows)[:_PROBED_ROWS]

@@ -75,7 +75,7 @@ def fit(
     run = {
         "trainer": _plain(name),
         "objective": _plain(objective),
-        "choice": why and f"An ensemble trained by {name}, because {why}.",
+        "choice": why and f"Chose an ensemble trained by {name}, because {why}.",
         **loss_facts(loss),
         "constant_loss": constant_loss(loss.smooth, *data[1:]),
         "weights": count_weights(model),

@@ -35,7 +35,7 @@ def _sparse(inputs: int, outputs: int, key: Array) -> Array:
 INITS = {"glorot": _glorot, "he": _he, "sparse": _sparse}
 
 
-def dense(inputs: int, outputs: int, init: str = "glorot", *, key: Array) -> eqx.nn.Linear:
+def dense(inputs: int, outputs: int, *, init: str = "glorot", key: Array) -> eqx.nn.Linear:
     """Equinox's linear layer, with biases of 0 and weights started by `init`.
 
     "glorot" (Glorot and Bengio, 2010) is uniform on ±√(6 / (inputs + outputs)), and "he" (2015) on

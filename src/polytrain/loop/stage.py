@@ -120,8 +120,8 @@ class Stage:
         chunk = programs.Chunk(self._key, np.uint32(first), np.int32(count), progress, rows, scale)
         with blas_threads(self._blas_threads):
             state, solution, log, taken, halts = programs.advance(state, *self._placed, chunk)
-            log = np.asarray(log)[: int(taken)].astype(float)
-        return Advanced(state, solution, log, reason(halts))
+            figures = np.asarray(log)[: int(taken)].astype(float)
+        return Advanced(state, solution, figures, reason(halts))
 
 
 def reason(halts: dict[str, Any]) -> str | None:

@@ -53,8 +53,8 @@ class Ensemble(eqx.Module):
         embedding, count = self.members.embedding, len(self)
         numbers = np.sort(inputs[:: len(inputs) // _QUANTILE_ROWS + 1, : embedding.numbers], 0)
         knots = [knots_for(numbers, embedding.ramps, (i + 0.5) / count - 0.5) for i in range(count)]
-        knots = np.array(knots, embedding.scales.dtype)
-        return eqx.tree_at(lambda m: m.members.embedding.knots.value, self, knots)
+        stacked = np.array(knots, embedding.scales.dtype)
+        return eqx.tree_at(lambda m: m.members.embedding.knots.value, self, stacked)
 
 
 def ensemble(
@@ -89,18 +89,24 @@ def ensemble(
         raise InputError(
             f"That is more than {MAX_WEIGHTS:,} weights. Use fewer or smaller members."
         )
-    return _made(key, members, (in_size, numbers, ramps, waves), sizes, activation, dropout)
+    return _made(
+        key,
+        members,
+        (in_size, numbers, ramps, waves),
+        sizes,
+        {"activation": activation, "dropout": dropout},
+    )
 
 
 @compiled
 def _made(
-    key: Any, count: int, embedding: tuple[int, ...], sizes: tuple[int, ...], *settings: Any
+    key: Any, count: int, embedding: tuple[int, ...], sizes: tuple[int, ...], settings: dict
 ) -> Ensemble:
     def member(key: Array) -> Any:
         if not any(embedding[2:]):
-            return MLP(sizes[0], sizes[-1], sizes[1:-1], *settings, key=key)
+            return MLP(sizes[0], sizes[-1], sizes[1:-1], **settings, key=key)
         first, second = jax.random.split(key)
-        body = MLP(sizes[0], sizes[-1], sizes[1:-1], *settings, False, "he", key=second)
+        body = MLP(sizes[0], sizes[-1], sizes[1:-1], **settings, init="he", key=second)
         body = eqx.tree_at(lambda m: m.layers[-1].weight, body, replace_fn=jnp.zeros_like)
         return Embedded(Embedding(*embedding, key=first), body)
 

@@ -99,5 +99,7 @@ def _layers(key: Any, sizes: tuple[int, ...], batch_norm: bool, init: str) -> tu
     """One program makes every array. Made one by one, each would be compiled on its own."""
     keys = jax.random.split(as_key(key), len(sizes) - 1)
     shapes = enumerate(itertools.pairwise(sizes))
-    layers = tuple(dense(inputs, outputs, init, key=keys[i]) for i, (inputs, outputs) in shapes)
+    layers = tuple(
+        dense(inputs, outputs, init=init, key=keys[i]) for i, (inputs, outputs) in shapes
+    )
     return layers, tuple(BatchNorm(size) for size in sizes[1:-1] if batch_norm)

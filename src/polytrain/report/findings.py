@@ -20,8 +20,8 @@ def examined(
     pipeline: Pipeline, inputs: np.ndarray, predicted: np.ndarray, test: Examples
 ) -> dict[str, Any]:
     """`inputs` and `predicted` are those of the `test` rows."""
-    target, findings = pipeline.target, {}
-    known = test.weights > 0
+    findings: dict[str, Any] = {}
+    target, known = pipeline.target, test.weights > 0
     if isinstance(target, Classes):
         known &= test.truth >= 0  # a label that is new has no probability to check
     if not known.any():
@@ -60,9 +60,8 @@ def _figures(pipeline: Pipeline, inputs: np.ndarray, test: Any) -> Figures:
     history, run, target = pipeline.history, pipeline.run, pipeline.target
     smooth = history.get("smooth", 0 * history["step"]) > 0
     plain = run["objective"] in ("cross_entropy", "mse")
-    curves = (
-        history[x][smooth if smooth.any() else ~smooth] for x in ("step", "loss", "validation")
-    )
+    rows = smooth if smooth.any() else ~smooth
+    curves = history["step"][rows], history["loss"][rows], history["validation"][rows]
     constant, gains = run["constant_loss"] if plain or smooth.any() else None, None
     if not isinstance(target, Classes):
         test = np.mean(test / np.where(target.deviation > 0, target.deviation, 1) ** 2)

@@ -1,5 +1,6 @@
 """The report: one HTML page that needs no other file."""
 
+import math
 from typing import Any
 
 import jinja2
@@ -15,7 +16,7 @@ from polytrain.report.words import describe_loss, describe_network
 
 _CLASSES_SHOWN = 30
 _TARGETS_SHOWN = 6
-_BINS = ("predicted", "observed", "rows")
+_COLUMNS_SHOWN = 20
 
 
 def render(
@@ -28,7 +29,7 @@ def render(
         parts["confusion"] = _confusion(target, predicted.argmax(axis=1), truth)
         if bins := metrics.get("calibration"):
             what = repr(str(target.labels[1])) if target.outputs == 2 else "the likeliest class"
-            parts["reliability"] = plots.reliability(*map(bins.get, _BINS), what)
+            parts["reliability"] = plots.reliability(bins, what)
     else:
         each = list(zip(predicted.T, truth.T, target.names, strict=True))[:_TARGETS_SHOWN]
         parts["fits"] = [
@@ -43,6 +44,7 @@ def render(
         curves=_curves(pipeline, metrics["best_step"], metrics["objective"]),
         features=pipeline.features,
         show=show,
+        importance=_importance(metrics.get("importance", {})),
         version=__version__,
         **parts,
     )
@@ -60,6 +62,14 @@ def _curves(pipeline: Pipeline, best_step: int, objective: str) -> list[str]:
             kept = best_step if best_step in part["step"] else None
             pictures.append(plots.learning_curves(part, kept, describe_loss(title)))
     return pictures
+
+
+def _importance(rises: dict[str, float]) -> list[tuple[str, str, float]]:
+    """The leading columns, each with its figure, in common decimals, and its bar's length."""
+    top = max([*rises.values(), 0]) or 1
+    decimals = max(2 - math.floor(math.log10(top)), 0)
+    shown = list(rises.items())[:_COLUMNS_SHOWN]
+    return [(name, f"{x:z,.{decimals}f}", round(100 * max(x, 0) / top, 1)) for name, x in shown]
 
 
 def _confusion(target: Classes, said: np.ndarray, truth: np.ndarray) -> dict[str, Any]:

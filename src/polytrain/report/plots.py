@@ -72,8 +72,9 @@ def residuals(predicted: np.ndarray, truth: np.ndarray, name: str) -> str:
     return _image(draw)
 
 
-def reliability(predicted: list[float], observed: list[float], rows: list[int], what: str) -> str:
+def reliability(bins: dict[str, Any], what: str) -> str:
     """Each bar is the 95% range of what chance alone would give, were the probabilities right."""
+    predicted, observed, rows = bins["predicted"], bins["observed"], bins["rows"]
 
     def draw(axes: Any) -> None:
         draws = generator().binomial(rows, np.clip(predicted, 0, 1), (2000, len(rows))) / rows
@@ -86,7 +87,7 @@ def reliability(predicted: list[float], observed: list[float], rows: list[int], 
         )
         axes.axline((0.5, 0.5), slope=1, color=_GREY, linewidth=1)
         axes.plot(predicted, observed, "o", color=_BLUE, label="test rows")
-        axes.set(xlabel=f"probability given to {what[:40]}", ylabel="share that was so")
+        axes.set(xlabel=f"probability given to {what[:40]}", ylabel="share of rows in that class")
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
 
     return _image(draw)
@@ -127,6 +128,6 @@ def _figure(size: tuple[float, float]) -> Iterator[Figure]:
 def _image(draw: Callable[[Any], None]) -> str:
     svg = io.BytesIO()
     with _figure((5.2, 3.6)) as figure:
-        draw(figure.add_axes((0.17, 0.14, 0.79, 0.76)))
+        draw(figure.add_axes((0.2, 0.14, 0.74, 0.76)))
         figure.savefig(svg, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

@@ -61,4 +61,4 @@ def _per_weight(rule: Callable[..., tuple[Array, ...]], first: Any) -> optax.Gra
         updates, *kept = jax.tree.transpose(jax.tree.structure(gradient), None, results)
         return updates, tuple(kept)
 
-    return optax.GradientTransformation(init, update)  # type: ignore[arg-type]
+    return optax.GradientTransformation(init, update)

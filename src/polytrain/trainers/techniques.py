@@ -46,8 +46,8 @@ class Techniques(eqx.Module):
         """Under `l1`, a weight stops at 0, and stays there until its gradient outweighs `l1`."""
 
         def settle(new: Array, old: Array, g: Array) -> Array:
-            stops = jnp.where(old == 0, g == 0, jnp.sign(new) == -jnp.sign(old)) & (self.l1 > 0)
-            return jnp.where(stops, 0, new) if new.ndim > 1 else new
+            stops = jnp.where(old == 0, g == 0, jnp.sign(new) == -jnp.sign(old))
+            return jnp.where(stops & (self.l1 != 0), 0, new) if new.ndim > 1 else new
 
         return new if self.l1 is None else jax.tree.map(settle, new, old, gradient)
 

@@ -65,7 +65,8 @@ class LBFGS(Trainer):
             model = trees.unflatten(weights, problem.start)
             return problem.objective.in_one_piece(model, batch, tick.key).astype(weights.dtype)
 
-        def search(weights: Array, memory: Any) -> tuple[Array, Pairs]:
+        def search(state: Pairs) -> tuple[Array, Pairs]:
+            weights, memory = state
             if problem.noisy:  # what the last line search knew was of other rows
                 value, gradient = jax.value_and_grad(loss)(weights)
             else:
@@ -74,7 +75,7 @@ class LBFGS(Trainer):
             update, memory = self._optax().update(gradient, memory, weights, **known)
             return value, Pairs(weights + update, memory)
 
-        before, moved = with_fast_convolutions(search, problem.start)(*state)
+        before, moved = with_fast_convolutions(search, problem.start)(state)
         after, tries = (
             optax.tree.get(moved.optimiser, x) for x in ("value", "num_linesearch_steps")
         )
