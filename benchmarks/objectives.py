@@ -56,7 +56,8 @@ def one_split(x, y, seed, trainers):
     train, held = train_test_split(rest, test_size=0.15, stratify=y[rest], random_state=seed)
 
     def fit(**settings):
-        began, model = time.perf_counter(), pt.NeuralClassifier(random_state=seed, **settings)
+        began = time.perf_counter()
+        model = pt.NeuralClassifier(model="mlp", random_state=seed, **settings)
         model.fit(x.iloc[train], y[train], X_val=x.iloc[held], y_val=y[held])
         return model, time.perf_counter() - began
 

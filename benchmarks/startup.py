@@ -38,18 +38,12 @@ def population_gigabytes(name):
 
 
 def main():
-    fit = [
-        "fit",
-        TABLES / "spambase.csv",
-        "--target",
-        "spam",
-        "--model",
-        "mlp",
-        "--trainer",
-        "adam",
-    ]
+    default = ["fit", TABLES / "spambase.csv", "--target", "spam"]
+    fit = [*default, "--model", "mlp", "--trainer", "adam"]
     with tempfile.TemporaryDirectory() as folder:
-        print(f"First fit of Spambase: {seconds(folder, *fit, runs=1):.2f} s")
+        first, later = seconds(folder, *default, runs=1), seconds(folder, *default)
+        print(f"The default model: {first:.2f} s at first, and then {later:.2f} s")
+        print(f"First fit of one MLP: {seconds(folder, *fit, runs=1):.2f} s")
         verdict("Later fits", seconds(folder, *fit), 4, " s", at_most=True)
         verdict("--help", seconds(folder, "--help"), 0.3, " s", at_most=True)
     peak = max(isolated(population_gigabytes, name) for name in ("PSO", "GA", "DE", "ES"))

@@ -75,7 +75,7 @@ def single_row():
     x, y = random_table((57, 2), 2000)
     mlp = neural_network.MLPClassifier((128, 128), max_iter=1)
     models = (
-        pt.NeuralClassifier(max_steps=1),
+        pt.NeuralClassifier(model="mlp", max_steps=1),
         pipeline.make_pipeline(preprocessing.StandardScaler(), mlp),
     )
     with warnings.catch_warnings(action="ignore"):

@@ -20,6 +20,7 @@ from polytrain.data.split import split
 from polytrain.estimators.choosing import Sizes, default_trainer
 from polytrain.estimators.holding import Folds
 from polytrain.estimators.recipe import Recipe
+from polytrain.layers.embedding import knots_for
 from polytrain.loop.run import _Run
 from polytrain.objectives import CrossEntropy
 from polytrain.objectives.bags import dealt
@@ -39,7 +40,7 @@ def test_an_ensemble_by_hand():
     rows, clipped = (5 * v / np.sqrt(25 + v**2) for v in (rows[:, :2], x))
     for i, shift in enumerate((-0.25, 0.25)):
         scales, frequency, phase, w1, b1, w2, b2 = map(np.asarray, weight_leaves(member(model, i)))
-        edges = np.quantile(rows, np.clip((np.arange(5) + shift) / 4, 0, 1), 0, method="nearest")
+        edges = np.quantile(rows, np.clip((np.arange(5) + shift) / 4, 0, 1), 0, method="inverted_cdf")
 
         def ramps(v, edges=edges):
             return np.clip((v[..., None, :2] - edges[:-1]) / np.diff(edges, axis=0), 0, 1)
@@ -51,6 +52,11 @@ def test_an_ensemble_by_hand():
         inputs = np.r_[scales[:3, 0] * clipped, rising.ravel(), scales[[5, 6, 5, 6], 0] * wave / 2]
         total += w2 @ np.maximum(w1 @ inputs + b1, 0) + b2
     np.testing.assert_allclose(pt.predict(model, x[None])[0], total / 2, atol=1e-5)
+
+
+def test_the_zeros_of_a_sparse_column_leave_ramps_for_the_rest():
+    middles = knots_for(np.r_[np.zeros(900), np.linspace(1, 2, 90)], 8, np.zeros(1))[0, 0]
+    assert np.sum(middles > 0.9) == 5  # of 8: the zeros weigh √900 against 90
 
 
 def test_scaled_adam_settles_on_ridge_regression_with_the_noise_that_is_left():

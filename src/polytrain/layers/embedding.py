@@ -35,8 +35,8 @@ class Embedding(eqx.Module):
     def __init__(self, inputs: int, numbers: int, ramps: int, waves: int, *, key: Array) -> None:
         self.ramps, self.waves, self.numbers = ramps, waves, numbers
         self.scales = jnp.ones((inputs + numbers * (bool(ramps) + bool(waves)), 1))
-        even = np.linspace(-2, 2, 50)[:, None].repeat(numbers, 1)
-        self.knots = Frozen(jnp.asarray(knots_for(even, ramps, 0), float))
+        even = knots_for(np.linspace(-2, 2, 50), ramps, np.zeros(1))[0]
+        self.knots = Frozen(jnp.asarray(even.repeat(numbers, 1), float))
         spread, self.phase = jax.random.uniform(key, (2, waves * numbers))
         (low, high), band = _FREQUENCIES, np.arange(waves, dtype=np.float32).repeat(numbers)
         self.frequency = low * (high / low) ** ((band + spread) / max(waves, 1))
@@ -61,11 +61,17 @@ class Embedding(eqx.Module):
         return jnp.concatenate([a * b for a, b in zip(self.heights(), parts, strict=True)])
 
 
-def knots_for(numbers: np.ndarray, ramps: int, shift: float) -> np.ndarray:
-    """Ramps between the quantiles of sorted columns, moved by a share `shift` of a ramp."""
-    x = numbers / np.sqrt(1 + (numbers / SOFT_CLIP) ** 2)
-    levels = np.clip((np.arange(ramps + 1) + shift) / max(ramps, 1), 0, 1)
-    edges = x[np.rint(levels * (len(x) - 1)).astype(int)]
-    middle, slope = (edges[1:] + edges[:-1]) / 2, 2 / np.maximum(np.diff(edges, axis=0), _NARROWEST)
-    mean = np.clip((x[:: len(x) // 256 + 1, None] - middle) * slope, -1, 1).mean(0)
-    return np.stack([middle, slope, mean]).reshape(3, -1)
+def knots_for(column: np.ndarray, ramps: int, shifts: np.ndarray) -> np.ndarray:
+    """The middle, slope and mean of one number's ramps, for each shift by a share of a ramp.
+
+    They run between quantiles. A value that repeats counts only as the root of its rows,
+    or the zeros of a sparse column would take every ramp.
+    """
+    values, counts = np.unique(column, return_counts=True)
+    values = values / np.sqrt(1 + (values / SOFT_CLIP) ** 2)
+    mass = np.cumsum(np.sqrt(counts))
+    levels = np.clip((np.arange(ramps + 1) + shifts[:, None]) / max(ramps, 1), 0, 1)
+    edges = values[np.searchsorted(mass, levels * mass[-1])]
+    middle, slope = (edges[:, 1:] + edges[:, :-1]) / 2, 2 / np.maximum(np.diff(edges), _NARROWEST)
+    sample = values.repeat(counts)[:: len(column) // 256 + 1, None, None]
+    return np.stack([middle, slope, np.clip((sample - middle) * slope, -1, 1).mean(0)], 1)

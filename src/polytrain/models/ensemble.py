@@ -18,7 +18,7 @@ from polytrain.models.mlp import MLP
 from polytrain.models.sizes import MAX_WEIGHTS, checked_sizes
 
 MAX_MEMBERS = MAX_EMBEDDINGS = 256
-_QUANTILE_ROWS = 4096
+_QUANTILE_ROWS = 16_384
 
 
 class Embedded(eqx.Module):
@@ -48,12 +48,12 @@ class Ensemble(eqx.Module):
 
     def primed(self, inputs: np.ndarray, *_: Any) -> "Ensemble":
         """On the host: with ramps between the quantiles of these rows, staggered by member."""
-        if not isinstance(self.members, Embedded):
+        if not (isinstance(self.members, Embedded) and self.members.embedding.numbers):
             return self
-        embedding, count = self.members.embedding, len(self)
-        numbers = np.sort(inputs[:: len(inputs) // _QUANTILE_ROWS + 1, : embedding.numbers], 0)
-        knots = [knots_for(numbers, embedding.ramps, (i + 0.5) / count - 0.5) for i in range(count)]
-        stacked = np.array(knots, embedding.scales.dtype)
+        embedding, shifts = self.members.embedding, (np.arange(len(self)) + 0.5) / len(self) - 0.5
+        columns = inputs[:: len(inputs) // _QUANTILE_ROWS + 1, : embedding.numbers].T
+        knots = np.stack([knots_for(x, embedding.ramps, shifts) for x in columns], -1)
+        stacked = knots.reshape(len(self), 3, -1).astype(embedding.scales.dtype)
         return eqx.tree_at(lambda m: m.members.embedding.knots.value, self, stacked)
 
 
