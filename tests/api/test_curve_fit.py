@@ -100,3 +100,25 @@ def test_it_warns_when_the_steps_run_out():
 def test_bad_input(change, message):
     with pytest.raises(pt.InputError, match=message):
         pt.curve_fit(FORMS["numpy"], **{"x": PRESSURE, "y": VOLUME, "p0": [250, 5e-4]} | change)
+
+
+@pytest.mark.parametrize(
+    ("origin", "width", "height"), [(1.7e9, 60, 1), (0, 1e-9, 1), (0, 1, 1e12), (1e6, 1, 1)]
+)
+def test_differences_suit_parameters_of_any_size(origin, width, height):
+    x = np.linspace(-5, 5, 50)
+    y = 2 * np.exp(-((x - 0.3) ** 2) / 2) + 0.5 + np.random.default_rng(0).normal(0, 0.02, 50)
+    expected, covariance = optimize.curve_fit(peak, x, y, [1, 0.1, 1.5, 0.1])
+    fit = pt.curve_fit(peak, origin + width * x, height * y, [height, origin, 1.5 * width, 0])
+    units = np.array([height, width, width, height])
+    np.testing.assert_allclose((fit.parameters - [0, origin, 0, 0]) / units, expected, rtol=1e-5)
+    np.testing.assert_allclose(fit.standard_errors / units, np.diag(covariance) ** 0.5, rtol=1e-3)
+
+
+def peak(x, a, centre, spread, floor):
+    return a * np.exp(-((x - centre) ** 2) / 2 / spread**2) + floor
+
+
+@pytest.mark.parametrize("f", [lambda x, a: a, lambda x, a: float(a)])
+def test_a_constant_is_the_mean(f):
+    assert pt.curve_fit(f, PRESSURE, VOLUME, 1).parameters == pytest.approx([VOLUME.mean()])

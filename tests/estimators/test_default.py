@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.datasets import make_blobs
 from sklearn.linear_model import Ridge
 from support import arrays, classes, key, log_loss, mlp, people, same, values
 
@@ -39,8 +40,12 @@ def test_an_ensemble_by_hand():
     model = with_weights(model, [w + 0.1 * draw(size=w.shape) for w in weight_leaves(model)])
     rows, clipped = (5 * v / np.sqrt(25 + v**2) for v in (rows[:, :2], x))
     for i, shift in enumerate((-0.25, 0.25)):
-        scales, frequency, phase, w1, b1, w2, b2 = map(np.asarray, weight_leaves(member(model, i)))
-        edges = np.quantile(rows, np.clip((np.arange(5) + shift) / 4, 0, 1), 0, method="inverted_cdf")
+        scales, frequency, phase, w1, b1, w2, b2, direct = map(
+            np.asarray, weight_leaves(member(model, i))
+        )
+        edges = np.quantile(
+            rows, np.clip((np.arange(5) + shift) / 4, 0, 1), 0, method="inverted_cdf"
+        )
 
         def ramps(v, edges=edges):
             return np.clip((v[..., None, :2] - edges[:-1]) / np.diff(edges, axis=0), 0, 1)
@@ -50,7 +55,7 @@ def test_an_ensemble_by_hand():
         wave = np.where(t < 0.5, 16 * t * (0.5 - t), -16 * (t - 0.5) * (1 - t))
         np.testing.assert_allclose(wave, np.sin(2 * np.pi * t), atol=0.06)
         inputs = np.r_[scales[:3, 0] * clipped, rising.ravel(), scales[[5, 6, 5, 6], 0] * wave / 2]
-        total += w2 @ np.maximum(w1 @ inputs + b1, 0) + b2
+        total += w2 @ np.maximum(w1 @ inputs + b1, 0) + b2 + direct @ x
     np.testing.assert_allclose(pt.predict(model, x[None])[0], total / 2, atol=1e-5)
 
 
@@ -61,10 +66,10 @@ def test_the_zeros_of_a_sparse_column_leave_ramps_for_the_rest():
 
 def test_scaled_adam_settles_on_ridge_regression_with_the_noise_that_is_left():
     x, y = values(40)
-    y = y + np.random.default_rng(3).normal(size=40)
+    y = y + np.random.default_rng(3).normal(0, 0.5, 40)
     trainer = registry.as_trainer("scaled-adam", learning_rate=0.02, prior=10.0)
     result = pt.train(mlp(4, 1, ()), (x, y), "mse", trainer, steps=3000)
-    ridge = Ridge(10 * result.history["loss"][-1] / 2 / (2 / 4)).fit(x, y)
+    ridge = Ridge(10 * min(result.history["loss"][-1], 0.6) / 2 / (2 / 4) * 40 / 140).fit(x, y)
     np.testing.assert_allclose(result.model.layers[0].weight[0], ridge.coef_, atol=1e-3)
 
 
@@ -132,6 +137,21 @@ def test_the_default_beats_one_network_on_sharp_turns_and_repeats_by_seed():
     assert same(fits[0].model_, fits[1].model_) and fits[2].choice_ is None
     losses = [log_loss(np.log(fit.predict_proba(new) + 1e-300), truth) for fit in fits]
     assert losses[0] < losses[2]
+
+
+def test_few_rows_for_each_class_do_not_collapse_it():
+    x, y = make_blobs(600, 5, centers=20, random_state=0)
+    fitted = pt.NeuralClassifier(random_state=0).fit(x[:300], y[:300])
+    assert log_loss(np.log(fitted.predict_proba(x[300:])), y[300:]) < 0.15
+    tiny = pt.NeuralClassifier(random_state=0).fit([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0])
+    assert np.abs(tiny.predict_proba([[0, 0], [0, 1]])[:, 1] - [0, 1]).max() < 0.2
+
+
+def test_a_trend_carries_on_past_the_training_rows():
+    (x, _), noise = values(400), np.random.default_rng(1).normal(size=400)
+    x[:, 0] = np.arange(400) / 40
+    fitted = pt.NeuralRegressor(random_state=0).fit(x[:300], (x[:, 0] + noise)[:300])
+    assert np.abs(fitted.predict(x[300:]) - x[300:, 0]).mean() < 0.8  # levelling off gives 1.25
 
 
 @pytest.mark.parametrize(

@@ -226,3 +226,11 @@ def test_an_oversized_network_does_not_overfit_41_points_of_a_sine():
 def test_bad_settings_are_refused(kind, settings, message):
     with pytest.raises(pt.InputError, match=message):
         kind(**settings)
+
+
+def test_bayesian_lm_does_not_take_five_cycles_for_noise():
+    x = np.linspace(-1, 1, 200)[:, None]
+    data = x / x.std(), np.sin(5 * np.pi * x) + np.random.default_rng(0).normal(0, 0.1, x.shape)
+    for seed in range(4):
+        model = pt.train(mlp(1, 1, (20,), seed=seed), data, "mse", "bayesian-lm").model
+        assert np.std(pt.predict(model, data[0]) - np.sin(5 * np.pi * x)) < 0.06

@@ -103,6 +103,8 @@ def _fit(
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:
+    if value is None:
+        raise InputError(f"curve_fit needs {name}.")
     try:
         if np.iscomplexobj(value):
             raise TypeError("they are complex")
@@ -110,7 +112,7 @@ def _numbers(name: str, value: Any) -> np.ndarray:
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}.") from error
     if not np.isfinite(array).all():
-        raise InputError(f"{name} holds NaN or infinity. Leave those observations out.")
+        raise InputError(f"{name} holds NaN or infinity. Every value must be finite.")
     return array
 
 
@@ -134,9 +136,16 @@ def _objective(curve: Curve, x: Any, y: Any, start: np.ndarray, precision: Any) 
         traced = Traced(program)
     except Exception:  # not JAX; if it is simply wrong, the call below says how
         traced = None
-    with np.errstate(all="ignore"):
-        values = np.asarray(curve(x.copy() if traced is None else jnp.asarray(x), start.copy()))
-    if values.squeeze().shape != y.squeeze().shape or values.dtype.kind not in "biuf":
+    try:
+        with np.errstate(all="ignore"):
+            values = np.asarray(curve(x.copy() if traced is None else jnp.asarray(x), start.copy()))
+    except (IndexError, KeyError, TypeError, AttributeError) as error:
+        form = "one vector" if curve.together else "numbers, one by one"
+        raise InputError(
+            f"f is called with x as an array of shape {x.shape} and the parameters as {form}, and "
+            f"it failed: {error!r}"
+        ) from error
+    if values.squeeze().shape not in ((), y.squeeze().shape) or values.dtype.kind not in "biuf":
         raise InputError(f"f must return real numbers of y's shape {y.shape}, not {values.shape}.")
     if not np.isfinite(values).all():
         raise InputError("f is not finite at p0. Start from other parameters.")

@@ -140,7 +140,10 @@ def make(kind: str, name: str, *args: Any, **settings: Any) -> Any:
 
 def as_trainer(trainer: Any, **settings: Any) -> Trainer | Then:
     """A trainer from a name, a searcher, an Optax optimiser or a trainer."""
-    if isinstance(trainer, optax.GradientTransformation):
+    if isinstance(trainer, optax.MultiSteps):
+        trainer = trainer.gradient_transformation()
+    factory = inspect.isfunction(trainer) and trainer.__module__.startswith("optax.")
+    if factory or isinstance(trainer, optax.GradientTransformation):
         return Gradient(trainer, **settings)
     if not isinstance(trainer, Trainer | Then | Searcher):
         trainer = make("trainer", trainer, **settings)

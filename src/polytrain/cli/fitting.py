@@ -73,7 +73,8 @@ def _train(
         counts = {"numeric": features.numbers, "date": features.dates, "text": features.categories}
         tell(f"Task: {target.task}{classes}, because {prepared.task_reason}.")
         rows = run["rows"] | {"test": len(tests[0])}
-        tell("Rows: " + ", ".join(f"{count:,} {part}" for part, count in rows.items()) + ".")
+        each = " for each member" * (run["network"]["name"] == "ensemble")
+        tell(f"Rows{each}: " + ", ".join(f"{count:,} {part}" for part, count in rows.items()) + ".")
         tell("Columns: " + ", ".join(f"{len(x):,} {k}" for k, x in counts.items() if x) + ".")
         tell_notes(run["notes"])
         tell(f"Training {describe_network(run['network'], run['weights'])}, by {run['trainer']}.")
@@ -162,6 +163,8 @@ def _summarise(metrics: dict[str, Any], folder: Folder) -> None:
     say()
     for found in metrics.get("diagnoses", ()):
         say(f"Diagnosis: {found['name']}. {found['evidence']} {found['remedy']}")
+    if not all(row["holds"] for row in metrics.get("intervals", ())):
+        say("The prediction intervals are too narrow for these rows. The report has the figures.")
     say(f"Report: {folder.report}")
     say(f"Next: polytrain predict {shlex.quote(str(folder.model))} NEW.csv --out predictions.csv")
     if metrics["stop_reason"] == "interrupted":

@@ -93,7 +93,10 @@ class FitOptions:
         known = [*registry.settings_of("trainer", trainer), *recipe.settings_of("objective")]
         known += [*_RECIPE_SETTINGS, *(x for x in recipe.settings_of("model") if x != "hidden")]
         if strange := [name for name in given if name not in known]:
-            raise unknown(f"setting for {trainer}, called", strange[0], known)
+            ensemble = [*registry.settings_of("model", "ensemble"), "prior"]
+            if self.model == "auto" and strange[0] in ensemble:
+                raise InputError(f"To set {strange[0]}, add --model ensemble.")
+            raise unknown(f"setting for {trainer} called", strange[0], known)
         pairing.checked(trainer, **recipe.options_for("trainer"))
         return recipe
 

@@ -88,7 +88,7 @@ class Values:
         if not len(self.errors):
             raise InputError(
                 "This model has no intervals, because no rows were held out to measure its errors. "
-                "Fit it again with a validation_fraction, and enough rows."
+                "That takes a validation_fraction above 0, and enough rows to set 10 aside."
             )
         if coverage > self.most_coverage:
             raise InputError(

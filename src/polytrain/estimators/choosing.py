@@ -66,6 +66,8 @@ def default_trainer(objective: str, rows: tuple[np.ndarray, ...], sizes: Sizes) 
         return usual, "Levenberg-Marquardt pays only on a small, smooth regression by squared error"
     if sizes.rows > _LM_ROWS or sizes.inputs > _LM_INPUTS or sizes.outputs > _LM_OUTPUTS:
         return usual, "the table is too large for Levenberg-Marquardt to pay"
+    if not rows[1].any():
+        return usual, "the target is constant"
     sample = generator().permutation(sizes.rows)[:_PROBED_ROWS]
     x, y = rows[0][sample].astype(float), rows[1][sample]
     gaps = [np.abs(column[:, None] - column) for column in x.T]

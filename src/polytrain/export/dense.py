@@ -31,7 +31,7 @@ def as_pipeline(model: Any) -> Pipeline:
 class Network(NamedTuple):
     """One MLP. A model's output is the mean over its networks."""
 
-    embedding: dict[str, np.ndarray]  # see `layers.Embedding`; empty if it has none
+    embedding: dict[str, np.ndarray]  # and the `direct` weights of `Embedded`; or empty
     layers: list[tuple[np.ndarray, np.ndarray]]  # `(inputs, outputs)` weights, and biases
     activation: str
 
@@ -48,7 +48,8 @@ def _network(model: Any, target: Target) -> Network:
     """With batch norm and the target's threshold folded in."""
     embedding = {}
     if isinstance(model, Embedded):
-        embedding, model = _spelled_out(model.embedding), model.body
+        embedding = _spelled_out(model.embedding) | {"direct": np.asarray(model.direct).T}
+        model = model.body
     acting = [x.linear() if isinstance(x, Discrete) else x for x in getattr(model, "layers", ())]
     plain = isinstance(model, MLP) and all(isinstance(x, eqx.nn.Linear) for x in acting)
     if not (plain and isinstance(model.activation, str)):

@@ -89,11 +89,11 @@ class _Graph:
         return self.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
-def _run(graph: _Graph, network: Network, x: str) -> str:
-    x = _embed(graph, network.embedding, x) if network.embedding else x
+def _run(graph: _Graph, network: Network, inputs: str) -> str:
+    x = _embed(graph, network.embedding, inputs) if network.embedding else inputs
     for depth, (weights, biases) in enumerate(network.layers):
         x = graph("Gemm", _activate(graph, network.activation, x) if depth else x, weights, biases)
-    return x
+    return graph("Gemm", inputs, network.embedding["direct"], x) if network.embedding else x
 
 
 def _embed(graph: _Graph, e: dict[str, np.ndarray], x: str) -> str:

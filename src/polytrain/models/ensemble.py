@@ -22,13 +22,17 @@ _QUANTILE_ROWS = 16_384
 
 
 class Embedded(eqx.Module):
-    """An MLP on the inputs and their embeddings."""
+    """An MLP on the inputs and their embeddings, plus a linear model of the inputs.
+
+    The MLP levels off outside the range that it was trained on. The linear part carries on.
+    """
 
     embedding: Embedding
     body: MLP
+    direct: Array
 
     def __call__(self, x: Array, *, key: Array | None = None) -> Array:
-        return self.body(self.embedding(x), key=key)
+        return self.body(self.embedding(x), key=key) + self.direct @ x
 
 
 class Ensemble(eqx.Module):
@@ -108,6 +112,8 @@ def _made(
         first, second = jax.random.split(key)
         body = MLP(sizes[0], sizes[-1], sizes[1:-1], **settings, init="he", key=second)
         body = eqx.tree_at(lambda m: m.layers[-1].weight, body, replace_fn=jnp.zeros_like)
-        return Embedded(Embedding(*embedding, key=first), body)
+        return Embedded(
+            Embedding(*embedding, key=first), body, jnp.zeros((sizes[-1], embedding[0]))
+        )
 
     return Ensemble(eqx.filter_vmap(member)(jax.random.split(as_key(key), count)))

@@ -1,6 +1,7 @@
 """The residuals of a user's parametric function, as an objective."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,7 @@ from polytrain.core.protocols import Objective, Offer
 from polytrain.objectives.function import Traced
 
 _STEP = 6e-6  # the cube root of float64's rounding error, which suits central differences
-_NEAR_ZERO = 1e-3
+_STEP_TRIES = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,7 +72,7 @@ class TracedResiduals(Residuals):
     traced: Traced
 
     def values(self, parameters: Array) -> Array:
-        return self.traced.at(parameters * self.unit)
+        return jnp.broadcast_to(self.traced.at(parameters * self.unit), self.observed.shape)
 
     def derivatives(self, parameters: Array) -> Array:
         # As at x = 0 in x**b, where the limit is 0 but the chain rule gives 0·∞.
@@ -85,30 +86,59 @@ class HostResiduals(Residuals):
     x: Array
 
     def values(self, parameters: Array) -> Array:
-        return self._at(parameters[None])[0]
+        return self._called(_values, parameters, self.observed.shape)
 
     def derivatives(self, parameters: Array) -> Array:
-        steps = _STEP * jnp.maximum(jnp.abs(parameters), _NEAR_ZERO)
-        offsets = jnp.concatenate([jnp.zeros((1, len(steps))), jnp.diag(steps), -jnp.diag(steps)])
-        middle, above, below = jnp.split(self._at(parameters + offsets), [1, 1 + len(steps)])
-        sides = jnp.stack([above - middle, middle - below])  # one may be outside the domain
-        return jnp.nan_to_num(jnp.nanmean(sides, 0)).T / steps
+        return (
+            self._called(_differences, parameters, (len(self.observed), len(self.unit))) * self.unit
+        )
 
-    def _at(self, rows: Array) -> Array:
+    def _called(self, work: Callable[..., Any], parameters: Array, shape: tuple[int, ...]) -> Array:
         """Numbers cross as pairs of 32-bit words, because callbacks may run without float64."""
-        curve, shape = self.curve, (len(rows), len(self.observed))
+        curve = self.curve
 
         def call(*words: Any) -> np.ndarray:
-            x, rows = (np.array(pairs).view(float)[..., 0] for pairs in words)
-            values = np.full(shape, np.nan)
-            for value, row in zip(values, rows, strict=True):
-                try:
-                    with np.errstate(all="ignore"), jax.enable_x64():
-                        value[:] = np.ravel(curve(x, row))
-                except (ArithmeticError, ValueError):  # outside its domain, so the step fails
-                    continue
-            return values[..., None].view(np.uint32)
+            x, at = (np.array(pairs).view(float)[..., 0] for pairs in words)
+            with np.errstate(all="ignore"), jax.enable_x64():
+                result = work(functools.partial(curve, x), at, shape[0])
+            return np.array(result, float)[..., None].view(np.uint32)
 
-        words = (jax.lax.bitcast_convert_type(x, np.uint32) for x in (self.x, rows * self.unit))
+        words = (
+            jax.lax.bitcast_convert_type(x, np.uint32) for x in (self.x, parameters * self.unit)
+        )
         pairs = jax.pure_callback(call, jax.ShapeDtypeStruct((*shape, 2), np.uint32), *words)
         return jax.lax.bitcast_convert_type(pairs, np.float64)
+
+
+def _values(function: Callable[[Any], Any], at: np.ndarray, count: int) -> np.ndarray:
+    try:
+        return np.full(count, np.ravel(function(at)), float)
+    except (ArithmeticError, ValueError):  # outside its domain, so the step fails
+        return np.full(count, np.nan)
+
+
+def _differences(function: Callable[[Any], Any], at: np.ndarray, count: int) -> np.ndarray:
+    """The Jacobian. A parameter's size says little of its scale, so each step is searched for.
+
+    It shrinks while the function bends over it, and else grows while rounding hides the change.
+    """
+    middle = _values(function, at, count)
+    rounding = np.finfo(float).eps * np.abs(middle).max()
+
+    def column(direction: np.ndarray) -> np.ndarray:
+        here = at @ direction
+        step, shrunk = _STEP * (abs(here) or 1), False
+        for _ in range(_STEP_TRIES):
+            used = max((here + step) - here, np.spacing(abs(here)))
+            above, below = (_values(function, at + x * direction, count) for x in (used, -used))
+            change, bend = np.abs(above - below).max(), np.abs(above + below - 2 * middle).max()
+            if not bend <= max(1e-4 * change, 1e3 * rounding):
+                step, shrunk = used / 30, True
+            elif shrunk or change > 1e8 * rounding:
+                break
+            else:
+                step = used * 1000
+        sides = np.ma.masked_invalid([above - middle, middle - below])  # one may have no value
+        return sides.mean(0).filled(0) / used
+
+    return np.column_stack([column(direction) for direction in np.eye(len(at))])

@@ -10,9 +10,16 @@ from polytrain.core.seeds import generator
 _NUDGE, _PROBED_ROWS = 0.01, 64
 _VANISHED, _EXPLODED = 1e-4, 1e3  # of the gain; healthy networks lie between 0.01 and 100
 _FLAT = 0.02  # a loss that moves by less than this share is standing still
+_NO_BETTER = 0.005
 _FEWEST_LOOKS = 8
 # As shares of the constant model's loss.
 _RISE, _GAP = 0.5, 0.3
+_FOR_AN_ENSEMBLE = {
+    "plateau": "If the linear model is better, try --model mlp. If not, the columns may not tell "
+    "the target.",
+    "overfitting": "Use more rows, so that some can be set aside to stop early; or --hidden 0.",
+    "divergence": "Use --model ensemble with a smaller learning_rate, or clip=1.",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +40,7 @@ class Figures:
     constant: float | None  # the training loss of the best constant prediction
     test: float | None  # the kept model's loss on the test rows
     gains: tuple[float, float] | None  # see `gain`: at the start, and of the kept model
+    ensemble: bool
 
 
 def gain(network: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> float:
@@ -49,7 +57,12 @@ def gain(network: Callable[[np.ndarray], np.ndarray], inputs: np.ndarray) -> flo
 def diagnose(run: Figures) -> list[Diagnosis]:
     """What went wrong. A plateau is named only if nothing else explains it."""
     found = [*_gradients(run), *_divergence(run)]
-    return [*(found or _plateau(run)), *_overfitting(run)]
+    found = [*(found or _plateau(run)), *_overfitting(run)]
+    if run.ensemble:
+        return [
+            dataclasses.replace(x, remedy=_FOR_AN_ENSEMBLE.get(x.name, x.remedy)) for x in found
+        ]
+    return found
 
 
 def _gradients(run: Figures) -> Iterator[Diagnosis]:
@@ -75,7 +88,7 @@ def _gradients(run: Figures) -> Iterator[Diagnosis]:
 
 def _divergence(run: Figures) -> Iterator[Diagnosis]:
     loss, unit = run.training, run.constant or abs(run.training[0])
-    late = np.median(loss[-(len(loss) // 10 + 1) :])
+    late = _late(loss)
     if late - loss.min() > _RISE * max(unit, abs(loss.min())):
         yield Diagnosis(
             "divergence",
@@ -84,14 +97,18 @@ def _divergence(run: Figures) -> Iterator[Diagnosis]:
         )
 
 
+def _late(losses: np.ndarray) -> float:
+    return float(np.median(losses[-(len(losses) // 10 + 1) :]))
+
+
 def _plateau(run: Figures) -> Iterator[Diagnosis]:
     if len(run.steps) < _FEWEST_LOOKS or not run.constant:
         return
-    least, half = np.minimum.accumulate(run.training), np.searchsorted(run.steps, run.steps[-1] / 2)
-    if least[-1] > (1 - _FLAT) * max(least[half], run.constant):
+    late, earlier = _late(run.training), _late(run.training[: len(run.training) // 2 + 1])
+    if late > max((1 - _FLAT) * earlier, (1 - _NO_BETTER) * run.constant):
         yield Diagnosis(
             "plateau",
-            f"The training loss levelled off at {least[-1]:.3g}, and a constant prediction has "
+            f"The training loss levelled off at {late:.3g}, and a constant prediction has "
             f"{run.constant:.3g}.",
             "Use a larger learning_rate, momentum (adam has it), a wider network or the trainer "
             "restarts. If the linear model is no better, the columns may not tell the target.",
@@ -105,7 +122,7 @@ def _overfitting(run: Figures) -> Iterator[Diagnosis]:
     train, held, margin = run.training, run.validation, _GAP * run.constant
     remedy = "Use more rows, a smaller network, dropout=0.2, l2=0.001, or the trainer bayesian-lm"
     if np.isfinite(held[kept]):
-        if held[-1] - held[kept] > margin and train[-1] < train[kept]:
+        if held[-1] - held[kept] > margin and train[-1] < train[kept] and not run.ensemble:
             yield Diagnosis(
                 "overfitting",
                 f"After step {run.kept:,} the training loss fell from {train[kept]:.3g} to "

@@ -15,6 +15,8 @@ from polytrain.report import checks
 from polytrain.report.diagnoses import Figures, diagnose, gain
 from polytrain.trainers.then import stages
 
+_FEWEST_ROWS = 10  # for the test loss to mean something
+
 
 def examined(
     pipeline: Pipeline, inputs: np.ndarray, predicted: np.ndarray, test: Examples
@@ -66,12 +68,12 @@ def _figures(pipeline: Pipeline, inputs: np.ndarray, test: Any) -> Figures:
     if not isinstance(target, Classes):
         test = np.mean(test / np.where(target.deviation > 0, target.deviation, 1) ** 2)
     parts = stages(registry.as_trainer(run["trainer"]))
-    if (
-        any(x.backpropagates for x, _ in parts)
-        and run["constant_loss"] != 0
-        and pipeline.features.names
-    ):
+    ensemble = pipeline.network["name"] == "ensemble"  # which starts at 0, and so has no gain
+    learns = run["constant_loss"] != 0 and pipeline.features.names and not ensemble
+    if learns and any(x.backpropagates for x, _ in parts):
         start = first_model(pipeline.network, pipeline.settings["random_state"])
         gains = gain(Predictor(start), inputs), gain(Predictor(pipeline.model), inputs)
-    comparable = plain and pipeline.settings["class_weight"] is None
-    return Figures(*curves, run["best_step"], constant, float(test) if comparable else None, gains)
+    comparable = plain and pipeline.settings["class_weight"] is None and len(inputs) >= _FEWEST_ROWS
+    return Figures(
+        *curves, run["best_step"], constant, float(test) if comparable else None, gains, ensemble
+    )

@@ -6,7 +6,7 @@ from typing import Any
 
 import optax
 
-from polytrain.core.errors import check_number, unknown
+from polytrain.core.errors import InputError, check_number, unknown
 from polytrain.trainers import rules
 from polytrain.trainers.gradient import Gradient
 from polytrain.trainers.scaled import ScaledAdam
@@ -14,6 +14,7 @@ from polytrain.trainers.techniques import TECHNIQUES
 
 # Optax starts the sum at 0.1 and puts ε under the root, where 1e-20 stands for PyTorch's 1e-10.
 _PLAIN_ADAGRAD: dict = {"initial_accumulator_value": 0.0, "eps": 1e-20}
+_OPTAX_RATES = {"adadelta": 1.0, "lars": 1.0, "lbfgs": 1.0, "sgd": 0.1}  # for the rest, 0.005
 
 
 def _with_techniques(factory: Any) -> Callable[..., Gradient]:
@@ -131,12 +132,23 @@ def rprop(
 
 @_with_techniques
 def any_optax(
-    optimiser: str = "adamw", learning_rate: float = 0.005, schedule: str = "cosine", **more: Any
+    optimiser: str = "adamw",
+    learning_rate: float | None = None,
+    weight_decay: float | None = None,
+    schedule: str = "cosine",
+    **more: Any,
 ) -> Gradient:
     """The Optax optimiser of this name, such as "lion" or "nadam", at its other defaults."""
     if optimiser not in (known := optax_optimisers()):
         raise unknown("Optax optimiser", optimiser, known)
-    return Gradient(getattr(optax, optimiser), learning_rate, schedule=schedule, **more)
+    factory = getattr(optax, optimiser)
+    if weight_decay is not None:
+        check_number("weight_decay", weight_decay)
+        if "weight_decay" not in inspect.signature(factory).parameters:
+            raise InputError(f"Optax's {optimiser} has no weight_decay. Use l2.")
+        more["weight_decay"] = weight_decay
+    rate = _OPTAX_RATES.get(optimiser, 0.005) if learning_rate is None else learning_rate
+    return Gradient(factory, rate, schedule=schedule, **more)
 
 
 def optax_optimisers() -> list[str]:

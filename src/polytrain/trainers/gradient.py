@@ -101,6 +101,8 @@ class Gradient(Trainer):
         check_step_memory(problem.start, size or data.rows)
         epoch = -(-data.rows // self._used(size or data.rows))
         steps = max(min(100 * epoch, 50_000), 3000, 5 * epoch)
+        if self.batch_size is None:  # its own step sizes may overfit within a few dozen steps
+            return Plan(size, steps, check_every=2, patience=250)
         return Plan(size, steps, check_every=min(max(epoch, 25), 2000), patience=20)
 
     def init(self, problem: Problem, key: Array) -> Descent:

@@ -16,6 +16,7 @@ from polytrain.trainers.gradient import Gradient, Slope
 
 _VECTOR_PACE = 0.1
 _LEAST_NOISE = 0.1  # or a network that separates the classes would grow ever surer
+_MOST_NOISE, _SPARE_ROWS, _ONSET = 0.6, 100, 0.2
 _LOOKS, _PATIENCE = 25, 10
 _STEPS_PER_ROOT = 20  # of the number of rows
 _FEWEST_STEPS, _FEWEST_EPOCHS = 400, 3
@@ -25,9 +26,12 @@ class ScaledAdam(Gradient):
     """One short cycle of Adam under a Gaussian prior, both scaled to each layer's width.
 
     A matrix's unit is √(2 / fan-in), the spread of He's start. Its rate is `learning_rate` units,
-    and its penalty `prior`/2·noise·Σ(w / unit)² / rows. So a noisy target is fitted simply, until
-    the rows outweigh that. The noise is the batch's loss, plus 0.1 for a likelihood. Vectors have
-    a tenth of the rate and no penalty.
+    and its penalty `prior`/2·noise·Σ(w / unit)² / (rows + 100). So a noisy target is fitted simply,
+    until the rows outweigh that. The noise is the batch's loss, up to 0.6, plus 0.1 for a
+    likelihood. Vectors have a tenth of the rate and no penalty.
+
+    A deep network that is pulled to zero cannot leave it. The bound on the noise, the 100 rows, and
+    a penalty that sets in over the first fifth of the run all prevent that.
     """
 
     prior: float
@@ -48,8 +52,10 @@ class ScaledAdam(Gradient):
 
     def slope(self, model: Any, problem: Problem, batch: Batch, tick: Tick) -> Slope:
         slope = super().slope(model, problem, batch, tick)
-        noise = jnp.abs(slope.report.loss) + _LEAST_NOISE * problem.objective.likelihood
-        pull = self.prior * noise * problem.coverage / batch.rows
+        objective, rows = problem.objective, batch.rows / problem.coverage
+        noise = jnp.minimum(jnp.abs(slope.report.loss), _MOST_NOISE)
+        noise += _LEAST_NOISE * objective.likelihood
+        pull = self.prior * noise * jnp.minimum(tick.progress / _ONSET, 1) / (rows + _SPARE_ROWS)
         pairs = zip(slope.gradient, trees.weight_leaves(model), strict=True)
         return slope._replace(
             gradient=[g + pull / _unit(w) ** 2 * w if w.ndim > 1 else g for g, w in pairs]

@@ -148,7 +148,7 @@ class LevenbergMarquardt(Trainer):
         system, passes = self.system(state, problem, batch, tick)
         loss = scorer(model).astype(state.loss.dtype)
         state = state._replace(loss=loss, scales=system.scales, trace=system.trace())
-        state = self.weighed(state, system, problem, batch)
+        state = self.weighed(state, system, problem, batch, tick)
         slope = jnp.linalg.norm(system.gradient() + state.penalty * state.weights)
         state, tries, corrections = self._descend(state, system, problem, batch, scorer)
         passes += 1 + tries + corrections * (GRADIENT_PRICE + 2)
@@ -181,7 +181,9 @@ class LevenbergMarquardt(Trainer):
         always = self.undamped_first or state.weights.dtype == np.float64
         return always or shift < _NARROWEST * state.trace
 
-    def weighed(self, state: Damped, system: System, problem: Problem, batch: Batch) -> Damped:
+    def weighed(
+        self, state: Damped, system: System, problem: Problem, batch: Batch, tick: Tick
+    ) -> Damped:
         """The state with this step's penalty."""
         return state
 
