@@ -5,8 +5,8 @@
 Each fit runs in a process of its own, so polytrain compiles every time; under
 polytrain-warm, a table's three splits share one. The clock covers `fit` and `predict`, and not
 imports.
-`--keep` names a JSON file of results: the models that are named
-are run again, and the others are read from it. All of them take about an hour on two cores.
+`--keep` names a JSON file of results. What it holds is not run again, so a run that was cut short
+can go on. All of it takes about 50 minutes on two cores.
 """
 
 import argparse
@@ -130,9 +130,8 @@ def summarise(results):
 
 def main(models, keep):
     results = json.loads(keep.read_text()) if keep and keep.exists() else {}
-    results |= {model: {} for model in models}
     for name in JOBS:  # side by side, so that a slow spell of the machine falls on all alike
-        for model in models:
+        for model in (m for m in models if name not in results.setdefault(m, {})):
             groups = [SEEDS] if model == SHARED else [[seed] for seed in SEEDS]
             results[model][name] = [
                 x for seeds in groups for x in isolated(fits, model, name, seeds)

@@ -48,6 +48,7 @@ def split(name, seed):
     files = sorted(TABLES.glob(f"{job.files}.csv"))
     table = pd.concat([pd.read_csv(file, **options) for file in files], ignore_index=True)
     x, y = table.drop(columns=job.target).drop(columns=list(job.dropped)), table[job.target]
+    x.columns = [f"x{i}" for i in range(x.shape[1])]  # LightGBM refuses some of the names
     for column in text_columns(x):
         x[column] = x[column].fillna("missing").astype("category")
     if job.classes:

@@ -298,6 +298,7 @@ class Plan:
     check_every: int  # steps between looks at the validation rows
     patience: int  # looks without improvement before stopping
     devices: int = 1
+    enough: bool = False  # more steps would not help, so a time limit can only shorten the run
     blas_threads: int | None = None  # see `core.threads.blas_threads`
     stacked: bool = False  # every array of the state has a row for each member of an ensemble
     evaluations: float = math.inf  # after which the trainer halts; for the progress bar

@@ -178,7 +178,7 @@ class NeuralClassifier(ClassifierMixin, _Neural):
         model_: The trained Equinox module, which takes preprocessed inputs.
         history_: Arrays by name: step, seconds, cost, loss, validation and the trainer's own.
         n_steps_, stop_reason_: How long training ran, and why it ended.
-        choice_: What "auto" chose, and why; None if nothing was left to it.
+        choice_: What the default chose, and why; None for any other model.
         notes_: Which columns were left out, and why.
     """
 

@@ -54,7 +54,7 @@ class Stage:
         self.noisy, self.devices = plan.batch_size is not None, Devices(plan.devices, plan.stacked)
         self._problem, self._data, self._default_steps = problem, data, plan.steps
         self._capacity, self.most_evaluations = _CHUNK_STEPS, plan.evaluations
-        self._blas_threads = plan.blas_threads
+        self._blas_threads, self._enough = plan.blas_threads, plan.enough
         if self.noisy:
             self._capacity = min(max(_CHUNK_ROW_NUMBERS // self.batch_rows, 16), _CHUNK_STEPS)
         self.seconds_per_step, self.idle = math.inf, not plan.steps
@@ -82,18 +82,19 @@ class Stage:
         deadline = math.inf if limit is None else limit * high
         if steps is not None:
             return max(round(steps * high), 1), deadline
-        if limit is not None:
+        if limit is not None and not self._enough:
             return math.inf, deadline
         share = 1 if high == 1 else high - low
         return self._first + max(round(self._default_steps * share), 1), deadline
 
     def progress(self, counts: Counts, ahead: Any = 0) -> Any:
         """The share of this stage's budget that is spent, `ahead` steps from now."""
-        if self.last_step < math.inf:
-            return (counts.step + ahead - self._first) / (self.last_step - self._first)
+        stepped = (counts.step + ahead - self._first) / (self.last_step - self._first)
+        if self.settings.steps is not None or self.settings.time_limit is None:
+            return stepped
         pace = self.seconds_per_step if self.seconds_per_step < math.inf else 0
         spent = counts.seconds + ahead * pace - self._began
-        return np.minimum(spent / max(self.deadline - self._began, 1e-9), 1)
+        return np.clip(spent / max(self.deadline - self._began, 1e-9), stepped, 1)
 
     def look_is_due(self, counts: Counts) -> bool:
         return (counts.step - self._first) % self.check_every == 0

@@ -23,7 +23,7 @@ _STEP_TRIES = 10
 class Curve:
     """`function(x, *parameters)`, or `function(x, parameters)` if they go `together`."""
 
-    function: Callable[..., Any]
+    function: Callable[..., Any] = dataclasses.field(hash=False)
     together: bool
 
     def __call__(self, x: Any, parameters: Any) -> Any:

@@ -14,11 +14,13 @@ from polytrain.core import trees
 from polytrain.core.batch import Batch
 from polytrain.core.compiled import map_arrays
 from polytrain.core.devices import AXIS, Devices
+from polytrain.core.limits import check_memory
 from polytrain.core.protocols import Plan, Problem, Report, Tick, Trainer
 from polytrain.trainers.then import Then
 from polytrain.trainers.wrapper import Wrapper
 
 _COPIED_BYTES = 1 << 32  # each device holds the data
+_BYTES_PER_WEIGHT = 48.0
 
 
 class Bagged(Wrapper):
@@ -37,6 +39,12 @@ class Bagged(Wrapper):
         table, count = problem.objective.table, len(problem.start)  # type: ignore[attr-defined]
         rows = map_arrays(lambda x: x[: data.rows], table)
         plan = self.inner.plan(_of_member(problem, _first(problem)), rows, batch_size)
+        check_memory(
+            _BYTES_PER_WEIGHT * trees.count_weights(problem.start),
+            "This ensemble",
+            count,
+            "members",
+        )
         copies = _COPIED_BYTES // sum(x.nbytes for x in jax.tree.leaves(table))
         most = (
             1 if problem.objective.calls_python else min(jax.local_device_count(), max(copies, 1))

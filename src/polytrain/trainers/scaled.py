@@ -47,7 +47,7 @@ class ScaledAdam(Gradient):
         steps = max(_STEPS_PER_ROOT * data.rows**0.5, _FEWEST_EPOCHS * epoch, _FEWEST_STEPS)
         between = math.ceil(steps / _LOOKS)
         return dataclasses.replace(
-            plan, steps=_LOOKS * between, check_every=between, patience=_PATIENCE
+            plan, steps=_LOOKS * between, check_every=between, patience=_PATIENCE, enough=True
         )
 
     def slope(self, model: Any, problem: Problem, batch: Batch, tick: Tick) -> Slope:
