@@ -96,7 +96,7 @@ def main(folder):
     print()
     verdict("Time over the peer's", ratio, 1.5, at_most=True)
     write_table(path, 5000, 8, 2)
-    isolated(command, "fit", path, "--target", "y", "--out", folder / "run")
+    isolated(command, "fit", path, "--target", "y", "--model", "mlp", "--out", folder / "run")
     write_table(path, 10_000_000, 8, 2)
     taken, peak = isolated(command, "predict", folder / "run", path, "--out", folder / "out.csv")
     verdict(f"predict on 10M rows x 10 columns, in {taken:.0f} s", peak, 1, " GB", at_most=True)
