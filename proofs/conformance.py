@@ -1,4 +1,4 @@
-"""scikit-learn's `check_estimator` on both estimators at their defaults. It takes three minutes.
+"""scikit-learn's `check_estimator` on both estimators at their defaults. It takes a few minutes.
 
 python proofs/conformance.py
 """

@@ -80,6 +80,7 @@ def main():
         loss = "rmse" if metrics["task"] == "regression" else "log_loss"
         scores = [each[loss] for each in (metrics["test"], *metrics["baselines"].values())]
         good = found == texts and gap < 1e-4 and scores[0] < scores[2]
+        good &= not metrics["diagnoses"] and all(x["holds"] for x in metrics.get("intervals", ()))
         cells = [name, loss, *(f"{x:.4g}" for x in scores), f"{gap:.0e}{'' if good else ' FAILED'}"]
         print("|", " | ".join(cells), "|", flush=True)
         passed &= good
